@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import psutil
@@ -14,6 +13,7 @@ import psutil
 from tests.programs import missing, need
 from tests.standins.nvml import StandInNvml
 from tests.trees import Tree
+from tests.waiting import wait_for
 
 GPUWATCH = str(Path(sys.executable).with_name("gpuwatch"))
 _INIT = """
@@ -23,15 +23,6 @@ echo ready
 sleep infinity & wait
 """
 _LIBCUDA = "char padding[2 << 20] = {1}; int cuInit(unsigned flags) { return 0; }"  # a stub is told by its size
-
-
-def wait_for(condition, timeout=15):
-    """The condition's first true value."""
-    deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {timeout} s"
-        time.sleep(0.05)
-    return value
 
 
 class Account:
@@ -83,7 +74,7 @@ class Account:
     def open_rules(self):
         return [finding["rule"] for finding in self.json("status")["findings"] if finding["severity"] != "note"]
 
-    def await_finding(self, rule, timeout=15):
+    def await_finding(self, rule, timeout=20):
         return wait_for(lambda: self.history(rule), timeout)[-1]
 
     def write_config(self, text):

@@ -3,15 +3,14 @@
 import html
 import json
 import os
-import shutil
 import subprocess
 import zlib
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from gpuwatch.desktop.toast import BUTTON, Toast
+from gpuwatch.probes.wsl import find_powershell
 
-USUAL_POWERSHELL = "/mnt/c/Windows/System32/WindowsPowerShell/v1.0/powershell.exe"
 TIMEOUT_SECONDS = 30
 
 READ_INPUT = "$ErrorActionPreference = 'Stop'; $in = [Console]::In.ReadToEnd() | ConvertFrom-Json; "
@@ -33,7 +32,8 @@ def is_wsl() -> bool:
 
 
 def powershell() -> str | None:
-    return (shutil.which("powershell.exe") or shutil.which(USUAL_POWERSHELL)) if is_wsl() else None
+    found = find_powershell() if is_wsl() else None
+    return str(found) if found else None
 
 
 def open_path(path: Path) -> None:

@@ -22,7 +22,8 @@ from jeepney.bus_messages import message_bus
 from jeepney.io.blocking import open_dbus_connection
 
 from tests.gpu.programs import NCU, build_apps
-from tests.sandbox import GPUWATCH, Account, wait_for
+from tests.sandbox import GPUWATCH, Account
+from tests.waiting import wait_for
 
 GPUSTAT, NVITOP = (str(Path(GPUWATCH).with_name(name)) for name in ("gpustat", "nvitop"))
 SMI_LOOP = ("nvidia-smi", "--query-gpu=utilization.gpu,memory.used", "--format=csv", "-l", "1")

@@ -5,7 +5,7 @@ import select
 import subprocess
 from contextlib import suppress
 
-from tests.sandbox import wait_for
+from tests.waiting import wait_for
 
 
 class Terminal:

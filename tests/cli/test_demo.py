@@ -5,8 +5,9 @@ import pytest
 
 from gpuwatch.cli.demo import INCIDENTS
 from tests.cli.terminal import Terminal
-from tests.desktop.rig import Rig, wait_for
+from tests.desktop.rig import Rig
 from tests.sandbox import GPUWATCH
+from tests.waiting import wait_for
 
 WANTED = {
     "counters-denied": {"counters-restricted": "blocker"},

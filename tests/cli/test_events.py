@@ -9,7 +9,8 @@ import pytest
 
 from gpuwatch.model.finding import Finding, Severity, State
 from gpuwatch.store.history import History
-from tests.sandbox import GPUWATCH, wait_for
+from tests.sandbox import GPUWATCH
+from tests.waiting import wait_for
 
 DAEMON = "gpuwatch.daemon"
 

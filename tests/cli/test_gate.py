@@ -10,7 +10,8 @@ import pytest
 from tests.cli.terminal import Terminal
 from tests.desktop.rig import Rig
 from tests.programs import need
-from tests.sandbox import GPUWATCH, wait_for
+from tests.sandbox import GPUWATCH
+from tests.waiting import wait_for
 
 HIDDEN = {"CUDA_VISIBLE_DEVICES": "-1"}
 GATE = (GPUWATCH, "run", "--")

@@ -11,7 +11,8 @@ import pytest
 
 from tests.cli.terminal import Terminal
 from tests.programs import need
-from tests.sandbox import GPUWATCH, wait_for
+from tests.sandbox import GPUWATCH
+from tests.waiting import wait_for
 
 FORCE = "set $gpuwatch_force = 1"
 PROMPT = "(cuda-gdb) "

@@ -6,7 +6,8 @@ from gpuwatch.daemon import control
 from gpuwatch.judge.surveyor import Surveyor
 from gpuwatch.model.machine import Machine, NvmlTrouble
 from gpuwatch.model.snapshot import Snapshot
-from tests.sandbox import GPUWATCH, wait_for
+from tests.sandbox import GPUWATCH
+from tests.waiting import wait_for
 
 
 def test_an_option_that_a_running_daemon_cannot_take_is_an_error(sandbox):

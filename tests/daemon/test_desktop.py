@@ -6,7 +6,7 @@ import pytest
 
 from tests.desktop.rig import Rig
 from tests.programs import need
-from tests.sandbox import wait_for
+from tests.waiting import wait_for
 
 HIDDEN = {"CUDA_VISIBLE_DEVICES": "-1"}
 

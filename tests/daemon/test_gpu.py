@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.sandbox import wait_for
+from tests.waiting import wait_for
 
 GPU_IS_LOST = 15
 

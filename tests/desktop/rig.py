@@ -13,13 +13,13 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpuwatch.desktop import icons, wsl
 from tests.programs import missing, need
+from tests.waiting import wait_for
 
 WATCHER = "org.kde.StatusNotifierWatcher"
 NOTIFICATIONS = "org.freedesktop.Notifications"
@@ -28,15 +28,6 @@ ICON_AT = (24, 16)  # on both panels
 NOTIFICATION_AT = (1100, 70)
 # Variables through which a child could reach the desktop of whoever runs the tests.
 FOREIGN = ("XDG_", "DBUS_", "WAYLAND_", "WSL", "DESKTOP_", "GNOME_", "KDE_", "BROWSER", "SESSION_MANAGER", "XAUTHORITY")
-
-
-def wait_for(condition, timeout=20):
-    """The first true value that `condition` returns."""
-    deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
-        time.sleep(0.03)
-    return value
 
 
 @dataclass(frozen=True)

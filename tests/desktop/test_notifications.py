@@ -8,8 +8,9 @@ import pytest
 
 from gpuwatch.desktop import bus_notifier
 from tests.desktop.examples import BUSY, COUNTERS, DISK, FREEZE, ODD, SPELLED_OUT
-from tests.desktop.rig import NOTIFICATIONS, wait_for
+from tests.desktop.rig import NOTIFICATIONS
 from tests.programs import need
+from tests.waiting import wait_for
 
 
 def arrived(rig, count):

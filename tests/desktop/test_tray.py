@@ -7,7 +7,7 @@ from gpuwatch.desktop.icons import Look
 from gpuwatch.desktop.menu import Command, Verb
 from gpuwatch.model.status import GpuStatus, Status
 from tests.desktop.examples import BUSY, COUNTERS, DISK, FREEZE, ODD, SPELLED_OUT
-from tests.desktop.rig import wait_for
+from tests.waiting import wait_for
 
 MENU = ("/MenuBar", "com.canonical.dbusmenu")
 CLICK = ("clicked", ("s", ""), 0)

@@ -9,9 +9,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from gpuwatch.desktop import wsl
 from tests.desktop.examples import COUNTERS, FREEZE, ODD, SPELLED_OUT
-from tests.desktop.rig import wait_for
+from tests.waiting import wait_for
 
 POWERSHELL = """
 import json, sys
@@ -43,7 +42,7 @@ class Windows:
 def windows(rig, tmp_path, monkeypatch):
     monkeypatch.setenv("WSL_DISTRO_NAME", "Debian")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
-    monkeypatch.setattr(wsl, "USUAL_POWERSHELL", str(tmp_path / "absent.exe"))
+    monkeypatch.setattr("gpuwatch.probes.wsl.POWERSHELL", "absent.exe")  # on real WSL, it would be found on a drive
     return Windows(tmp_path / "bin")
 
 

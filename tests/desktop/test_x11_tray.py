@@ -10,7 +10,7 @@ from PIL import Image
 
 from gpuwatch.desktop.icons import Look, rgba
 from gpuwatch.desktop.x11_tray import GRACE_SECONDS
-from tests.desktop.rig import wait_for
+from tests.waiting import wait_for
 
 CHILD = """
 import sys

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import psutil
 
-from tests import sandbox
+from tests import sandbox, waiting
 from tests.programs import missing, need
 
-wait_for = partial(sandbox.wait_for, timeout=60)
+wait_for = partial(waiting.wait_for, timeout=60)
 UNTIL_INPUT_ENDS = "read -r line"
 
 

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from tests.gpu.programs import NCU, installed
-from tests.sandbox import wait_for
+from tests.waiting import wait_for
 
 pytestmark = pytest.mark.gpu
 ncu = NCU.split()

@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 
 from tests.programs import missing, need
-from tests.sandbox import GPUWATCH, Sandbox, wait_for
+from tests.sandbox import GPUWATCH, Sandbox
+from tests.waiting import wait_for
 
 HOST = "gpu-box"
 

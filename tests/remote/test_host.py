@@ -20,7 +20,7 @@ from gpuwatch.store.config import Remote
 from gpuwatch.store.history import History
 from gpuwatch.store.quiet import Mute, Quiet
 from tests.programs import need
-from tests.sandbox import wait_for
+from tests.waiting import wait_for
 
 HIDDEN = Finding("gpu-hidden", Severity.BLOCKER, "No GPU is visible", "gpu-hidden:ncu", tool="ncu")
 FULL = Finding("disk-low", Severity.WARNING, "The disk is nearly full", "disk-low:/")

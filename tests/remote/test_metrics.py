@@ -18,7 +18,8 @@ from gpuwatch.rules import RULES
 from gpuwatch.store import metrics
 from tests.programs import need
 from tests.remote.server import free_port
-from tests.sandbox import GPUWATCH, wait_for
+from tests.sandbox import GPUWATCH
+from tests.waiting import wait_for
 
 ALERTS = Path(__file__).parents[2] / "config/alerts.yml"
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.desktop.rig import Rig
 from tests.remote.server import HOST, Server, free_port
-from tests.sandbox import wait_for
+from tests.waiting import wait_for
 
 CONFIG = f'[[remote]]\nhost = "{HOST}"\n'
 

@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 from tests.programs import need
-from tests.sandbox import GPUWATCH, wait_for
+from tests.sandbox import GPUWATCH
+from tests.waiting import wait_for
 
 UNIT = Path(__file__).parents[2] / "config/gpuwatch.service"
 
