@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
-from gpuwatch.model.launch import Action, Invocation, Launch, Prefix, Role, Tool
+from gpuwatch.model.launch import Invocation, Launch, Prefix, Role, Tool
 from gpuwatch.model.machine import Gpu, GpuReading, Install, Machine, System
 from gpuwatch.model.run import Run
 from gpuwatch.model.snapshot import Snapshot
@@ -16,7 +16,7 @@ from gpuwatch.model.text import version_of
 from gpuwatch.probes import wsl
 from gpuwatch.probes.context import Context
 from gpuwatch.probes.installs import ask_version, find_installs
-from gpuwatch.probes.launch import read_launch
+from gpuwatch.probes.launch import read_launch, read_plain_launch
 from gpuwatch.probes.nvml import NvmlChild
 from gpuwatch.probes.others import read_gpu_users, read_neighbours
 from gpuwatch.probes.system import system
@@ -84,13 +84,11 @@ class Surveyor:
 
     def snapshot(self) -> Snapshot:
         """The machine, with a plain launch of each installed tool in our own surroundings."""
-        context, launches = system.own_context(), []
+        context = system.own_context()
         lasting = tuple(other for other in read_neighbours(None) if other.role is not Role.COUNTER_USER)
-        for copy in self.installs:
-            if (tool := Tool(copy.tool)) not in _VIEWERS:
-                plain = Invocation(tool, Action.LAUNCH, copy.path, needs_counters=tool is Tool.NCU)
-                launches.append(replace(read_launch(plain, Prefix(), context), install=copy, neighbours=lasting))
-        return Snapshot(machine=self.machine(), ordinary=tuple(launches))
+        launches = (read_plain_launch(copy, context) for copy in self.installs if copy.tool not in _VIEWERS)
+        ordinary = tuple(replace(launch, neighbours=lasting) for launch in launches)
+        return Snapshot(machine=self.machine(), ordinary=ordinary)
 
     def driver_library(self) -> list[str]:
         return list(filter(None, [system.find_libraries(system.own_context(), Tool.NCU, None).libcuda]))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gpuwatch.model.launch import DEBUGGERS, Invocation, Launch, Prefix, Tool
+from gpuwatch.model.launch import DEBUGGERS, Action, Invocation, Launch, Prefix, Tool
 from gpuwatch.model.machine import Install
 from gpuwatch.model.run import Run
 from gpuwatch.probes import places
@@ -72,11 +72,27 @@ def read_launch(invocation: Invocation, prefix: Prefix, before: Context, run: Ru
     context = behind(prefix, before)
     launch = _with_install(launch, before, context, run)
     launch = _with_target(launch, context, run)
+    launch = _with_surroundings(launch, context, run)
+    if context.root and not os.path.isdir(context.root):  # noqa: PTH112
+        # Its root went with the process, and every file would seem to be missing.
+        return read_launch(invocation, prefix, replace(before, root=None), run)
+    return launch
+
+
+def read_plain_launch(copy: Install, context: Context) -> Launch:
+    """A launch of this copy with no options."""
+    tool = Tool(copy.tool)
+    invocation = Invocation(tool, Action.LAUNCH, copy.path, needs_counters=tool is Tool.NCU)
+    return _with_surroundings(Launch(invocation, install=copy), context, None)
+
+
+def _with_surroundings(launch: Launch, context: Context, run: Run | None) -> Launch:
+    invocation = launch.invocation
     tool = context.locate(launch.install.path) if launch.install else None
     temp = places.temp_place(launch.tool, context)
     # A prefix between the tool and the program decides what the program loads.
     program_context = behind(replace(unwrap(invocation.target)[0], sudo=False), context)
-    launch = replace(
+    return replace(
         launch,
         rights=context.rights,
         counters_restricted=_counters_restricted(context),
@@ -87,10 +103,6 @@ def read_launch(invocation: Invocation, prefix: Prefix, before: Context, run: Ru
         lock=places.lock_place(temp, launch.install, context) if launch.tool is Tool.NCU else None,
         denied_settings=places.denied_settings(context) if launch.tool is Tool.NCU else None,
     )
-    if context.root and not os.path.isdir(context.root):  # noqa: PTH112
-        # Its root went with the process, and every file would seem to be missing.
-        return read_launch(invocation, prefix, replace(before, root=None), run)
-    return launch
 
 
 def _with_install(launch: Launch, before: Context, context: Context, run: Run | None) -> Launch:

@@ -1,5 +1,6 @@
 import os
 import platform
+import queue
 import sys
 import time
 from contextlib import suppress
@@ -214,3 +215,20 @@ def test_another_users_file_is_not_run(tmp_path, monkeypatch):
         monkeypatch.setattr(os, "geteuid", lambda: 12345)
     ask_version(describe(Tool.NCU, script), deadline=60)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_second_search_opens_only_the_tools_that_changed(tmp_path):
+    """To the daemon, a tool's file that is opened may be a launch, and costs a look at every process."""
+    from gpuwatch.watchers.wakeups import Wakeups
+
+    script = nsight_compute(tmp_path / "opt/nvidia/nsight-compute/2025.3.1")
+    changed = put(tmp_path / "usr/local/cuda/bin/nvprof")
+    copies, opened = find_installs({}, tmp_path), queue.SimpleQueue()
+    files = {file for copy in copies for file in copy.files}
+    assert {str(script), str(changed)} < files
+    put(changed, f"{BINARY} of another size")
+    Wakeups(opened.put, lambda: None).watch(files)
+    assert find_installs({}, tmp_path) == copies
+    assert opened.get(timeout=20) == str(changed)
+    with pytest.raises(queue.Empty):
+        opened.get(timeout=0.5)

@@ -106,7 +106,7 @@ def test_libraries_are_unknown_where_the_environment_is():
 def test_the_loaders_cache_is_read_as_ldconfig_reads_it():
     listed = subprocess.check_output([need("/sbin/ldconfig"), "-p"], text=True).splitlines()
     expected = next(line.split()[-1] for line in listed if line.split()[0] == "libc.so.6" and "64" in line.split()[1])
-    assert next(_cached(Context(Rights()), "libc.so.6")) == expected
+    assert _cached(Context(Rights()), "libc.so.6")[0] == expected
 
 
 def test_a_process_is_read_in_its_own_surroundings(tmp_path):

@@ -5,6 +5,7 @@ os.path and glob answer "no" where pathlib raises PermissionError.
 
 import glob
 import os
+from functools import lru_cache
 from pathlib import Path
 
 _TEXT_LIMIT = 64 << 10
@@ -46,9 +47,19 @@ def is_file(path: Path) -> bool:
 def text_of(path: Path) -> str:
     """The start of a text file; empty for a binary, and for anything that cannot be read."""
     try:
-        if not is_file(path):
-            return ""
-        with path.open("rb") as file:
-            return "" if b"\0" in file.peek()[:64] else file.read(_TEXT_LIMIT).decode(errors="replace")
+        return _read_text(path, stamp(path)) if is_file(path) else ""
     except OSError:
         return ""
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """It differs once the file has been changed or replaced."""
+    status = path.stat()
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache(maxsize=256)
+def _read_text(path: Path, stamp: tuple[int, ...]) -> str:
+    """Remembered, because opening a tool's file wakes the daemon as if the tool had started."""
+    with path.open("rb") as file:
+        return "" if b"\0" in file.peek()[:64] else file.read(_TEXT_LIMIT).decode(errors="replace")

@@ -10,7 +10,7 @@ from pathlib import Path
 from gpuwatch.model.launch import Libraries, Tool
 from gpuwatch.probes.binary import is_stub_libcuda
 from gpuwatch.probes.context import Context
-from gpuwatch.probes.installs.files import is_file, matches
+from gpuwatch.probes.installs.files import is_file, matches, stamp
 
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _CACHE_HEADER = struct.Struct("=20xI24x")  # the number of entries
@@ -41,7 +41,7 @@ def find_libraries(context: Context, tool: Tool, program: Path | None) -> Librar
     version = re.fullmatch(r"libcuda\.so\.(\d{3}\.[\d.]+)", file.name)
     return Libraries(
         libcuda=context.name_of(file) if "compat" in file.parts else libcuda,
-        libcuda_is_stub=_is_stub(file, file.stat().st_mtime_ns),
+        libcuda_is_stub=_is_stub(file, stamp(file)),
         libcuda_version=version[1] if version else None,
         debugger_backend=next(_search(context, "libcudadebugger.so.1"), ""),
         cupti=cupti,
@@ -49,7 +49,7 @@ def find_libraries(context: Context, tool: Tool, program: Path | None) -> Librar
 
 
 @lru_cache(maxsize=16)
-def _is_stub(file: Path, modified: int) -> bool:
+def _is_stub(file: Path, stamp: tuple[int, ...]) -> bool:
     """Remembered, because opening libcuda wakes the daemon's own watch on it."""
     return is_stub_libcuda(file)
 
@@ -79,13 +79,21 @@ def _in_folder(context: Context, folder: str, pattern: str) -> Iterator[str]:
             yield path
 
 
-def _cached(context: Context, name: str) -> Iterator[str]:
+def _cached(context: Context, name: str) -> list[str]:
     with suppress(OSError, ValueError, struct.error):
-        cache = (context.locate("/etc/ld.so.cache") or Path()).read_bytes()
-        cache = cache[cache.index(_CACHE_MAGIC) :]  # an older format may stand in front
-        (count,) = _CACHE_HEADER.unpack_from(cache)
-        entries = cache[_CACHE_HEADER.size :][: count * _CACHE_ENTRY.size]
-        wanted = name.encode()
-        for flags, key, value in _CACHE_ENTRY.iter_unpack(entries):
-            if flags & _ARCHITECTURE_FLAGS and cache.startswith(wanted, key):
-                yield cache[value : cache.index(b"\0", value)].decode(errors="surrogateescape")
+        if file := context.locate("/etc/ld.so.cache"):
+            return _look_up(name.encode(), file, stamp(file))
+    return []
+
+
+@lru_cache(maxsize=16)
+def _look_up(name: bytes, file: Path, stamp: tuple[int, ...]) -> list[str]:
+    cache = file.read_bytes()
+    cache = cache[cache.index(_CACHE_MAGIC) :]  # an older format may stand in front
+    (count,) = _CACHE_HEADER.unpack_from(cache)
+    entries = cache[_CACHE_HEADER.size :][: count * _CACHE_ENTRY.size]
+    return [
+        cache[value : cache.index(b"\0", value)].decode(errors="surrogateescape")
+        for flags, key, value in _CACHE_ENTRY.iter_unpack(entries)
+        if flags & _ARCHITECTURE_FLAGS and cache.startswith(name, key)
+    ]
