@@ -1,8 +1,10 @@
-"""What is left to do when no daemon will follow one that did not end in good order."""
+"""What is left to do when there is no daemon to do it. The supervisor loads this only then."""
 
 import sys
 from contextlib import suppress
 
+from gpuwatch.model.finding import Finding, Fix, State
+from gpuwatch.model.status import Impairment
 from gpuwatch.probes.system import system
 from gpuwatch.store import black_box, paths
 
@@ -16,26 +18,38 @@ def forget_debug_runs() -> None:
 
 def give_up(cause: str) -> None:
     """The desktop comes first, since the disk may be what the daemon failed on."""
-    from gpuwatch import rules
-    from gpuwatch.desktop import terminal
-    from gpuwatch.desktop.session import Desktop
-    from gpuwatch.model.finding import Fix, State
-    from gpuwatch.model.machine import Machine
-    from gpuwatch.model.status import Impairment
     from gpuwatch.store.history import History
 
     fix = Fix("Start it in a terminal to see why.", ("gpuwatch start --foreground",))
-    stopped = Impairment("gpuwatch has stopped, and warns of nothing now", f"{cause} See {paths.log_file()}.", fix)
-    findings = rules.apply(Machine(), stopped).findings
+    findings = _tell(
+        Impairment("gpuwatch has stopped, and warns of nothing now", f"{cause} See {paths.log_file()}.", fix)
+    )
+    forget_debug_runs()
+    history = History()
+    for finding in findings:
+        history.record(State.OPENED, finding)
+    history.commit()
+
+
+def tell_of_hangs() -> None:
+    """It stays out of the history, which may be just what hangs."""
+    fix = Fix("Check that your home folder answers. gpuwatch goes on by itself once it can.")
+    _tell(Impairment("gpuwatch hangs, and warns of nothing now", "Its daemon has hung twice in a row.", fix))
+
+
+def _tell(impairment: Impairment) -> tuple[Finding, ...]:
+    from gpuwatch import rules
+    from gpuwatch.desktop import terminal
+    from gpuwatch.desktop.session import Desktop
+    from gpuwatch.model.machine import Machine
+
+    findings = rules.apply(Machine(), impairment).findings
     desktop = Desktop(lambda command: None, lambda: None, paths.pages_folder(), tray=False)
     desktop.start()
     desktop.notify(findings, "gpuwatch")
     with suppress(OSError):
         if sys.stderr:
             terminal.show(findings, sys.stderr)
-    forget_debug_runs()
-    history = History()
-    for finding in findings:
-        history.record(State.OPENED, finding)
-    history.commit()
     desktop.flush(PATIENCE)
+    desktop.stop()
+    return findings

@@ -15,11 +15,12 @@ from contextlib import suppress
 
 from gpuwatch.daemon import lock
 
-PULSE_CHECK = 5.0  # seconds
-MISSED_PULSES = 4  # counted rather than timed, so that a suspend or a clock jump is no hang
-PAUSES = (0.5, 1.0, 2.0, 4.0, 8.0)  # before each restart; after the last it gives up
+PULSE_CHECK = 12.0  # seconds; a little longer than an idle daemon sleeps
+MISSED_PULSES = 2  # counted rather than timed, so that a suspend or a clock jump is no hang
+PAUSES = (0.5, 1.0, 2.0, 4.0, 8.0)  # before each restart of a crashed daemon; after the last it gives up
 STABLE = 60.0  # a daemon that lived this long earns back all its restarts
 GRACE = 5.0
+HUNG = "hung"
 
 
 class Supervisor:
@@ -28,6 +29,7 @@ class Supervisor:
         self._command = [sys.executable, "-m", "gpuwatch.daemon", *arguments]
         self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()  # unlike an Event, safe in a signal handler
         self._stopping = False
+        self._hangs = 0  # in a row
 
     def stop(self) -> None:
         self._stopping = True
@@ -41,8 +43,10 @@ class Supervisor:
                 return ending
             if self._stopping:
                 break
-            if time.monotonic() - started > STABLE:
+            if ending == HUNG or time.monotonic() - started > STABLE:
                 pauses = list(PAUSES)
+            if ending == HUNG:
+                self._count_hang()
             if not pauses:
                 from gpuwatch.daemon.last_words import give_up
 
@@ -56,6 +60,14 @@ class Supervisor:
 
         forget_debug_runs()
         return 0
+
+    def _count_hang(self) -> None:
+        """A hang is no reason to give up: its cause, such as a home folder whose server is down, may pass."""
+        self._hangs += 1
+        if self._hangs == 2:
+            from gpuwatch.daemon.last_words import tell_of_hangs
+
+            tell_of_hangs()
 
     def _run_daemon(self, last_failure: str) -> int | str:
         """Its exit status if it ended on purpose, and otherwise how it failed."""
@@ -83,13 +95,16 @@ class Supervisor:
         daemon.kill()
         if not self._wait(GRACE, ended):
             lock.take_away(self._daemons_lock)
-        return "hung"
+        return HUNG
 
     def _follow_pulse(self, until: Callable[[], bool]) -> None:
-        pulse, missed = self._pulse(), 0
-        while missed < MISSED_PULSES and not self._wait(PULSE_CHECK, until):
+        """Each hang doubles our patience, because a daemon that cannot be killed stays behind."""
+        pulse, missed, started = self._pulse(), 0, time.monotonic()
+        while missed < MISSED_PULSES * 2**self._hangs and not self._wait(PULSE_CHECK, until):
             before, pulse = pulse, self._pulse()
             missed = missed + 1 if pulse == before else 0
+            if not missed and time.monotonic() - started > STABLE:
+                self._hangs = 0
 
     def _wait(self, seconds: float, condition: Callable[[], bool]) -> bool:
         with suppress(queue.Empty):

@@ -14,7 +14,7 @@ from gpuwatch.rules.rule import Problem, Problems, Rule
     about=Impairment,
 )
 def gpuwatch_impaired(machine: Machine, impairment: Impairment) -> Problems:
-    """The config has a mistake and is not in force, or the daemon kept failing and its supervisor gave up."""
+    """The config has a mistake and is not in force, or the daemon keeps hanging or crashing."""
     yield Problem([impairment.cause], [impairment.fix], title=impairment.title)
 
 

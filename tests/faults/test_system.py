@@ -1,6 +1,7 @@
 """Suspend, clock jumps, reused PIDs, the inotify limit and hung network folders."""
 
 import subprocess
+import sys
 import time
 
 import pytest
@@ -10,6 +11,12 @@ from tests.faults.workstation import await_end, wait_for
 from tests.programs import missing
 
 DAY = 24 * 3600
+HASTY_SUPERVISOR = """
+import sys
+from gpuwatch.daemon import supervisor
+supervisor.PULSE_CHECK, supervisor.PAUSES = 4, [0]  # it would give up at the second crash
+supervisor.supervise(sys.argv[1], [])
+"""
 
 
 def shiftable_clock(machine):
@@ -146,3 +153,18 @@ def test_a_daemon_that_a_hung_folder_makes_unkillable_can_be_stopped_and_replace
         assert "is watching" in machine.start().stdout
         machine.warns()
     await_end(stuck)
+
+
+def test_a_hung_home_folder_is_told_of_and_outlasted(machine, nfs, desktop):
+    desktop.start("bus", "dunst")
+    machine.environment |= {"XDG_CONFIG_HOME": str(nfs / "config"), "XDG_STATE_HOME": str(nfs / "state")}
+    machine.inject("import gpuwatch.daemon.loop as loop; loop.IDLE_TICK = 1")
+    (runtime := machine.runtime / "gpuwatch").mkdir(mode=0o700)
+    machine.spawn(sys.executable, "-c", HASTY_SUPERVISOR, runtime)
+    wait_for(machine.status)
+    before = machine.warns()
+    with machine.hung(nfs):
+        (told,) = wait_for(lambda: [shown for shown in desktop.notifications() if "hangs" in shown.summary])
+        assert "home folder" in told.body
+    assert "missed what happened" in machine.await_notice("hung")
+    assert machine.recorded(before, machine.warns())
