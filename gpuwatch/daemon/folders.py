@@ -33,6 +33,10 @@ class Folders:
             watcher.ready.wait(seconds / len(self._configured))
 
     def learn(self, folder: Path) -> None:
+        """A run is about to write there."""
+        for watcher in (*self._configured.values(), *self._learned.values()):
+            if folder.is_relative_to(watcher.folder):
+                watcher.look_again()
         if folder not in self._configured:
             self._learned[folder] = self._learned.pop(folder) if folder in self._learned else self._watch(folder, False)
         if len(self._learned) > MOST_LEARNED:

@@ -22,9 +22,9 @@ from gpuwatch.watchers.writers import has_writer
 
 SETTLE = 1.0  # seconds without a change
 LONGEST_WRITE = 3600.0  # a network file system may claim a writer for ever
-RETRY = 2.0  # while the folder is missing
-RECHECK = 10.0  # a folder that is moved away or unmounted sends no event
-HUNG = 20.0
+RETRY = 2.0  # while a missing folder is expected back
+RECHECK = 30.0  # a folder that is moved away or unmounted sends no event
+HUNG = 15.0
 MOST_SUBFOLDERS = 500
 # Only these, or every read in the folder would cost us. Windows reports no closing, so there each write counts.
 _CHANGES: list[type[changes.FileSystemEvent]] = [
@@ -50,21 +50,29 @@ class FolderWatcher(Watcher, changes.FileSystemEventHandler):
         self._heard_until = time.time()
         self._pending: dict[Path, tuple[object, float]] = {}  # its last seen size and time, and since when
         self._notice: str | None = None
-        self._alive = time.monotonic()
+        self._busy_since: float | None = None
+        self._expected_until = time.monotonic() + RECHECK
 
     @property
     def hung(self) -> bool:
-        return time.monotonic() - self._alive > HUNG
+        since = self._busy_since
+        return since is not None and time.monotonic() - since > HUNG
+
+    def look_again(self) -> None:
+        """The folder may have been replaced, or be about to come back."""
+        self._expected_until = time.monotonic() + RECHECK
+        self.wake()
 
     def step(self) -> None:
-        self._alive, now = time.monotonic(), time.time()
+        self._busy_since, now = time.monotonic(), time.time()
         self._arm()
         self.ready.set()
         if self._inode is not None:
             self._heard_until = now
         if settled := tuple(filter(self._has_settled, list(self._pending))):
             self.post(FilesSettled(settled))
-        if self.sleep(SETTLE / 2 if self._pending else RETRY if self._inode is None else RECHECK):
+        self._busy_since = None
+        if self.sleep(self._interval()):
             time.sleep(SETTLE / 4)  # lets a burst gather
 
     def close(self) -> None:
@@ -74,10 +82,17 @@ class FolderWatcher(Watcher, changes.FileSystemEventHandler):
     def on_any_event(self, event: changes.FileSystemEvent) -> None:
         if isinstance(event, changes.EventsLostEvent) or event.src_path == str(self.folder):
             self._inode = None  # watchdog goes deaf when its folder is deleted, even if it comes back
-            self.wake()
+            self.look_again()
         elif not event.is_directory:
             for name in filter(None, (event.src_path, event.dest_path)):
                 self._notice_file(os.fsdecode(name))
+
+    def _interval(self) -> float | None:
+        if self._pending:
+            return SETTLE / 2
+        if self._inode is None and time.monotonic() < self._expected_until:
+            return RETRY
+        return RECHECK if self._configured else None  # a learned folder waits for the next run that writes to it
 
     def _notice_file(self, name: str) -> None:
         if not looks_like_report(os.path.basename(name)):  # noqa: PTH119

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.sandbox import wait_for
+from tests.waiting import wait_for
 
 WHOLE = lzma.decompress((Path(__file__).parents[1] / "reports/samples/five-kernels.ncu-rep.xz").read_bytes())
 CUT = WHOLE[:-1000]
@@ -94,6 +94,17 @@ def test_the_folder_of_a_launch_needs_no_setup_and_its_report_is_tied_to_the_run
     machine.run("ncu", "-o", "reports/r", "./app")
     assert machine.await_finding("report-truncated")["tool"] == "ncu"
     assert findings_so_far(machine, folder) == ["report-truncated"]
+
+
+@pytest.mark.parametrize("options", [[], ["--watch", "reports"]], ids=["learned", "configured"])
+def test_a_folder_that_was_moved_away_is_watched_anew_at_the_next_run(machine, folder, options):
+    machine.add_tool("ncu", "sleep 0.5; cp whole reports/r.ncu-rep")
+    machine.start(*options)
+    for attempt in range(2):
+        machine.run("ncu", "-o", "reports/r", "./app")
+        assert findings_so_far(machine, folder) == []
+        folder.rename(f"{folder}.{attempt}")
+        folder.mkdir()
 
 
 def test_a_report_is_not_judged_between_the_kernels_of_its_run(machine, folder):
