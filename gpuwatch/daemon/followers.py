@@ -7,7 +7,7 @@ from gpuwatch.daemon.control import Request
 from gpuwatch.daemon.ledger import Ledger
 from gpuwatch.model.finding import Event, Finding
 
-LONGEST_SILENCE = 20.0  # seconds; then it gets an empty answer, and asks again
+LONGEST_SILENCE = 15.0  # seconds; at the loop's next tick it gets an empty answer, and asks again
 
 
 @dataclass(frozen=True)

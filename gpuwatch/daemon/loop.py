@@ -37,7 +37,7 @@ from gpuwatch.store import paths, quiet
 from gpuwatch.store.history import History
 from gpuwatch.watchers.events import FileAppeared, Notice, WatchEvent
 
-IDLE_TICK = 5.0  # seconds
+IDLE_TICK = 10.0 if sys.platform == "linux" else 5.0  # seconds; only Linux tells us that the config was saved
 TICK = 2.0  # after an event, and while the config is being saved
 RETRY_HISTORY = 10.0
 MISHAP_SHOWN = 3600.0
@@ -63,11 +63,12 @@ class Daemon:
         self._queue: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self.post = self._queue.put
         self._running = True
-        self._runtime = paths.runtime_folder()
+        self._own_lock = str(paths.runtime_folder() / lock.DAEMON)
+        self._supervisors_lock = str(paths.runtime_folder() / lock.SUPERVISOR)
         self._notices: dict[str, str] = {}
         self._mishap, self._mishap_until = "", 0.0
         self._history_retried = time.monotonic()
-        self._settings = Settings(options.config, list(options.watch))
+        self._settings = Settings(options.config, list(options.watch), partial(self.post, None))
         self._history = History()
         self._ledger = Ledger(self._history, self._echo)
         self._followers = Followers(self._ledger)
@@ -76,6 +77,7 @@ class Daemon:
         self._sentry = Sentry(self.post, self._ledger, self._alerts)
         self._fleet = Fleet(self.post, self._ledger, self._alerts)
         self._shown = Status()
+        self._has_news = False  # that is yet to be shown
 
     def run(self) -> None:
         if not self._options.guest:
@@ -93,9 +95,8 @@ class Daemon:
                 event = self._queue.get(timeout=max(0, next_tick - time.monotonic()))
                 next_tick = min(next_tick, time.monotonic() + TICK)
                 self._guarded(partial(self._handle, event))
-                if self._queue.empty() and not isinstance(
-                    event, FileAppeared
-                ):  # which come in floods, and show nowhere
+                self._has_news |= not isinstance(event, FileAppeared)  # which comes in floods, and shows nowhere
+                if self._has_news and self._queue.empty():
                     self._guarded(self._publish)
             if time.monotonic() >= next_tick:
                 self._running &= server.stay_reachable()
@@ -137,24 +138,24 @@ class Daemon:
                 self._sentry.handle(event)
 
     def _tick(self) -> None:
-        os.utime(self._runtime / lock.DAEMON)  # the pulse that the supervisor watches
+        os.utime(self._own_lock)  # the pulse that the supervisor watches
         self._history.commit()
         if time.monotonic() - self._history_retried > RETRY_HISTORY:
             self._history_retried = time.monotonic()
             self._history.retry_file()
         self._followers.serve()
-        self._sentry.survey.tick()
+        self._has_news |= self._sentry.survey.tick()
         self._sentry.pause(self._alerts.quiet.paused)
         if self._settings.reload():
             self._apply_settings()
+            self._has_news = True
+        if self._has_news or self._is_outdated(self._shown):
             self._publish()
-        elif (self._alerts.quiet.paused, self._unmuted(), self._fleet.hosts(), self._all_notices()) != (
-            self._shown.paused,
-            self._shown.findings,
-            self._shown.hosts,
-            self._shown.notices,
-        ) or self._mutes() != self._shown.mutes:
-            self._publish()
+
+    def _is_outdated(self, shown: Status) -> bool:
+        """In what changes with no event to say so. Looking costs less than publishing."""
+        present = (self._alerts.quiet.paused, self._mutes(), self._fleet.hosts(), self._all_notices())
+        return present != (shown.paused, shown.mutes, shown.hosts, shown.notices)
 
     def _answer(self, request: Request) -> None:
         message = request.message
@@ -225,6 +226,7 @@ class Daemon:
         return config_mistake(str(self._options.config or paths.config_file()), trouble) if trouble else None
 
     def _publish(self) -> None:
+        self._has_news = False
         self._history.commit()
         self._followers.serve()
         wishes = self._alerts.quiet
@@ -253,7 +255,7 @@ class Daemon:
         return tuple(finding for finding in self._ledger.findings() if not self._alerts.muted(finding))
 
     def _all_notices(self) -> tuple[str, ...]:
-        supervised = self._options.guest or lock.holder(str(self._runtime / lock.SUPERVISOR))
+        supervised = self._options.guest or lock.holder(self._supervisors_lock)
         orphaned = None if supervised else "The supervisor is gone, so a crash would be final. Run: gpuwatch start"
         mistake = self._config_mistake()
         troubles = (

@@ -1,5 +1,7 @@
 """The config in force. It is read again when its file changes, and a bad one leaves the last good one in place."""
 
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,12 +11,17 @@ from gpuwatch.store import config, paths
 
 
 class Settings:
-    def __init__(self, given: Path | None, extra_folders: list[Path]) -> None:
+    def __init__(self, given: Path | None, extra_folders: list[Path], on_saved: Callable[[], None]) -> None:
+        """`on_saved` is only a hint to call `reload` soon. A first save, or one on another host, gives none."""
         self.config = config.Config()
         self.trouble: str | None = None
         self._given = given
         self._file = given or paths.config_file()
         self._extra_folders = extra_folders
+        if sys.platform == "linux":
+            from gpuwatch.watchers.wakeups import Wakeups
+
+            self._wakeups = Wakeups(lambda _: None, on_saved)
         self._stamp = self._seen = self._read_stamp()
         self._load()
 
@@ -38,6 +45,8 @@ class Settings:
         return True
 
     def _load(self) -> None:
+        if sys.platform == "linux" and self._stamp:
+            self._wakeups.watch([str(self._file)])
         try:
             self.config, self.trouble = config.load(self._given, RULES), None
         except UserError as error:

@@ -1,5 +1,6 @@
 """Keeps the standing verdict on the machine up to date."""
 
+import shutil
 import time
 from collections import deque
 from collections.abc import Callable
@@ -56,13 +57,15 @@ class Survey:
             self._judge()
         self.refresh()
 
-    def tick(self) -> None:
-        now = time.monotonic()
+    def tick(self) -> bool:
+        """Whether it has learned something."""
+        now, before = time.monotonic(), self.snapshot.machine
         if self._put_off or now - self._searched > FULL or self._searched < self._settled_at < now:
             self.refresh()
         elif now - self._glanced > GLANCE:
             self._glanced = now
-            self._jobs.start("read the machine", self._surveyor.machine, self.update)
+            self.update(self._surveyor.machine())
+        return self.snapshot.machine != before
 
     def changed(self) -> None:
         """An upgrade removes a file before it writes the new one, so look again a little later too."""
@@ -91,7 +94,7 @@ class Survey:
             self._jobs.start("watch a tool", lambda: self._armed(self.snapshot), lambda _: None)
 
     def _tool_files(self, snapshot: Snapshot) -> list[str]:
-        return [_SUDO, *self._strays, *(file for copy in snapshot.machine.installs for file in copy.files)]
+        return [*self._strays, *(file for copy in snapshot.machine.installs for file in copy.files)]
 
     def _search(self) -> Snapshot:
         self._surveyor.find_installs()
@@ -100,7 +103,8 @@ class Survey:
         return self._armed(self._surveyor.snapshot())
 
     def _armed(self, snapshot: Snapshot) -> Snapshot:
-        self._processes.wake_on(self._tool_files(snapshot), [_UNIFIED_MEMORY, *self._surveyor.driver_library()])
+        tool_files = [_SUDO, shutil.which("sudo") or _SUDO, *self._tool_files(snapshot)]
+        self._processes.wake_on(tool_files, [_UNIFIED_MEMORY, *self._surveyor.driver_library()])
         return snapshot
 
     def _take(self, snapshot: Snapshot) -> None:

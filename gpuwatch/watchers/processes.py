@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
@@ -20,7 +19,6 @@ from gpuwatch.watchers.young import YoungProcesses
 BUSY = 0.25
 ALERT = 0.5 if sys.platform == "win32" else 1.0
 RELAXED = 5.0
-CALM = 30.0  # with no new process for this long, nobody is at work
 AFTER_A_TOOL = (0, 0.002, 0.008, 0.04)  # a file is opened a moment before its process takes its name
 AFTER_THE_DRIVER = 0.015
 SAME_START = 1.0  # a program opens libcuda and then the device, and may be gone before the second look
@@ -42,7 +40,7 @@ class ProcessWatcher(Watcher):
         self._sweep_due = self._cuda_sweep_due = True
         self._swept = self._cuda_swept = self._explained = -SLOW_SWEEP
         self._cuda_sweep_gap = CUDA_SWEEP_GAPS[0]
-        self._stirred = self._expecting_until = time.monotonic()
+        self._expecting_until = time.monotonic()
         self._arming = threading.Lock()
         if sys.platform == "linux":
             from gpuwatch.watchers.wakeups import Wakeups
@@ -65,14 +63,13 @@ class ProcessWatcher(Watcher):
         self._sweep_if_due()
         if self.sleep(self._interval()):
             self._look_after_waking()
-        elif self._look()[0]:
-            self._stirred = time.monotonic()
+        else:
+            self._look()
 
     def _interval(self) -> float:
-        now = time.monotonic()
-        if self._runs.busy or now < self._expecting_until:
+        if self._runs.busy or time.monotonic() < self._expecting_until:
             return BUSY
-        return RELAXED if self._wakes_on_driver and not self._traced and now - self._stirred > CALM else ALERT
+        return ALERT if self._traced or self._runs.hosting or not self._wakes_on_driver else RELAXED
 
     def _opened(self, file: str) -> None:
         if file in self._driver_files:
@@ -90,12 +87,14 @@ class ProcessWatcher(Watcher):
                 found |= self._look()[1]
             if not found:  # on a loaded machine the exec may still be under way
                 self._sweep_due, self._expecting_until = True, time.monotonic() + SAME_START
-        if self._driver_opened:
+        if sys.platform == "linux" and self._driver_opened:
             time.sleep(AFTER_THE_DRIVER)
             self._driver_opened = False
             young, _ = self._look()
-            if self._find_cuda(young) or any(map(_has_loaded_driver, young)):  # the latter may be only nvidia-smi
+            # pid_exists leaves out threads, each of which shows its whole process's map again.
+            if loaders := [pid for pid in young if psutil.pid_exists(pid) and system.has_loaded_driver(pid)]:
                 self._explained = time.monotonic()
+                self._find_cuda(loaders)  # they may be only nvidia-smi
             self._cuda_sweep_due |= time.monotonic() - self._explained > SAME_START
 
     def _look(self) -> tuple[Collection[int], bool]:
@@ -130,7 +129,7 @@ class ProcessWatcher(Watcher):
     def _find_cuda(self, pids: Iterable[int]) -> bool:
         """Work is a program that has newly loaded CUDA or opened the GPU, not an idle one that is found again."""
         ours = (pid for pid in pids if system.uses_cuda(pid) and system.is_ours(pid) and psutil.pid_exists(pid))
-        news = {(pid, _has_opened_gpu(pid)) for pid in ours} - self._working
+        news = {(pid, sys.platform == "linux" and system.has_opened_gpu(pid)) for pid in ours} - self._working
         if news:
             self._traced = dict.fromkeys(pid for pid, _ in news) | self._traced
             self._working = {entry for entry in self._working | news if entry[0] in self._traced}
@@ -145,18 +144,6 @@ class ProcessWatcher(Watcher):
                 self._runs.attached(pid, tracer)
             elif not psutil.pid_exists(pid):
                 del self._traced[pid]
-
-
-def _has_loaded_driver(pid: int) -> bool:
-    with suppress(OSError):
-        return b"/libcuda.so" in Path(f"/proc/{pid}/maps").read_bytes()
-    return False
-
-
-def _has_opened_gpu(pid: int) -> bool:
-    with suppress(OSError):
-        return any(os.path.realpath(file).startswith("/dev/nvidia") for file in Path(f"/proc/{pid}/fd").iterdir())
-    return False
 
 
 def _came_later(tracer: int, pid: int, was_traced: bool | None) -> bool:

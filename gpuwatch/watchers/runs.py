@@ -63,6 +63,10 @@ class RunFinder:
     def busy(self) -> bool:
         return any(live.run.invocation.action is not Action.HOST for live in self._live)
 
+    @property
+    def hosting(self) -> bool:
+        return any(live.run.invocation.action is Action.HOST for live in self._live)
+
     def consider(self, pid: int, name: str) -> bool:
         """Whether the process is newly found to belong to a run.
 

@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterable
 
 assert sys.platform == "linux"
 
-IN_MODIFY, IN_ATTRIB, IN_OPEN = 0x2, 0x4, 0x20  # replacing a file lowers its link count, which is an attribute
+IN_MODIFY, IN_ATTRIB, IN_OPEN, IN_MOVE_SELF = 0x2, 0x4, 0x20, 0x800
+_CHANGED = IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF  # replacing a file lowers its link count, which is an attribute
 _EVENT = struct.Struct("iI8x")  # the watch and what happened; for a watched file no name follows
 _LIMITS = {errno.ENOSPC: "inotify watch limit reached", errno.EMFILE: "inotify instance limit reached"}
 
@@ -37,7 +38,7 @@ class Wakeups:
             threading.Thread(target=self._listen, name="wakeups", daemon=True).start()
         watched, trouble = {}, None
         for file in files:
-            watch = _libc.inotify_add_watch(self._inotify, os.fsencode(file), IN_OPEN | IN_ATTRIB | IN_MODIFY)
+            watch = _libc.inotify_add_watch(self._inotify, os.fsencode(file), IN_OPEN | _CHANGED)
             if watch >= 0:
                 watched[watch] = file
             else:  # a file that is absent or unreadable is no trouble
@@ -53,5 +54,5 @@ class Wakeups:
             for watch, happened in events:
                 if happened & IN_OPEN and (file := self._files.get(watch)):
                     self._on_open(file)
-            if any(happened & (IN_ATTRIB | IN_MODIFY) for _, happened in events):
+            if any(happened & _CHANGED for _, happened in events):
                 self._on_replaced()

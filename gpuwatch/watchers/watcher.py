@@ -1,6 +1,7 @@
 """The thread that every watcher runs on."""
 
 import logging
+import queue
 import threading
 from abc import ABC, abstractmethod
 
@@ -18,7 +19,7 @@ class Watcher(ABC):
         self.name = name
         self.post = post
         self.stopped = False
-        self._woken = threading.Event()
+        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()  # cheaper to ring and wait on than an Event
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
 
     @abstractmethod
@@ -37,14 +38,16 @@ class Watcher(ABC):
             self._thread.join(patience)
 
     def wake(self) -> None:
-        self._woken.set()
+        if self._bell.empty():
+            self._bell.put(None)
 
     def sleep(self, seconds: float | None) -> bool:
         """Whether it was woken."""
-        woken = self._woken.wait(seconds)
-        if woken:
-            self._woken.clear()
-        return woken
+        try:
+            self._bell.get(timeout=seconds)
+        except queue.Empty:
+            return False
+        return True
 
     def _run(self) -> None:
         failing = False

@@ -27,6 +27,7 @@ from tests.waiting import wait_for
 
 GPUSTAT, NVITOP = (str(Path(GPUWATCH).with_name(name)) for name in ("gpustat", "nvitop"))
 SMI_LOOP = ("nvidia-smi", "--query-gpu=utilization.gpu,memory.used", "--format=csv", "-l", "1")
+SETTLE = 15  # seconds, until programs have finished starting and NVML has closed
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -119,7 +120,7 @@ def idle(account, arrivals, seconds):
             "nvitop": [stack.enter_context(on_a_terminal(account, NVITOP))],
             "nvidia-smi loop": [stack.enter_context(running(account, *SMI_LOOP, **QUIET))],
         }
-        time.sleep(35)  # until the daemon has calmed down after their start
+        time.sleep(SETTLE)
         groups["gpuwatch"], opened = our_processes(account), []
 
         def wait():
@@ -127,8 +128,10 @@ def idle(account, arrivals, seconds):
                 time.sleep(1)
                 opened.append(nvml_is_open(account))
 
-        for name, cpu in percent_of_a_core(groups, wait).items():
+        used = percent_of_a_core(groups, wait)
+        for name, cpu in used.items():
             print(f"idle, {name}: {cpu:.3f}% of a core, {megabytes(groups[name]):.1f} MB PSS")
+        print(f"idle, gpuwatch: {used['gpuwatch'] / used['gpustat -i 1']:.2f} of gpustat's CPU")
         handles = [link for process in groups["gpuwatch"] for link in Path(f"/proc/{process.pid}/fd").iterdir()]
         devices = sum("nvidia" in str(link.readlink()) for link in handles)
         print(f"idle, gpuwatch: NVML open in {sum(opened)} of {seconds} looks, {devices} NVIDIA device handles")
@@ -138,7 +141,7 @@ def crowd(account, arrivals, seconds):
     with ExitStack() as stack:
         for _ in range(3000):
             stack.enter_context(running(account, "sleep", "3600"))
-        time.sleep(35)
+        time.sleep(SETTLE)
         cpu = percent_of_a_core({"gpuwatch": our_processes(account)}, lambda: time.sleep(seconds))["gpuwatch"]
         print(f"idle with {len(psutil.pids()):,} processes: {cpu:.3f}% of a core")
         latency(account, arrivals, seconds)

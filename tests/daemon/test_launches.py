@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.programs import need
-from tests.sandbox import wait_for
+from tests.waiting import wait_for
 
 HIDDEN = {"CUDA_VISIBLE_DEVICES": "-1"}
 
@@ -71,8 +71,11 @@ def test_each_launch_is_recorded(machine):
     assert settle(machine) == [("gpu-hidden", "ncu")] * 3
 
 
-def test_a_copy_that_is_not_on_path_is_seen(machine):
-    stray = machine.add_tool("nsys", "sleep 2").rename(machine.home / "nsys")
+@pytest.mark.parametrize(
+    "script", ["sleep 0.1; cksum driver/libcuda.so.1; sleep 0.5", "sleep 7"], ids=["woken", "polled"]
+)
+def test_a_copy_that_is_not_on_path_is_seen(machine, script):
+    stray = machine.add_tool("nsys", script).rename(machine.home / "nsys")
     machine.start()
     machine.run(stray, "profile", "./app", env=HIDDEN)
     assert machine.await_finding("gpu-hidden")["tool"] == "nsys"

@@ -102,3 +102,20 @@ def test_a_half_saved_config_is_reported_and_leaves_the_last_good_one_in_force(m
     machine.write_config(whole)
     machine.await_closed("gpuwatch-impaired")
     assert machine.notices("config") == []
+
+
+def test_each_way_of_saving_the_config_wakes_an_idle_daemon(machine):
+    config = machine.write_config("")
+    machine.inject("import gpuwatch.daemon.loop as loop; loop.IDLE_TICK = 3600")
+    machine.start()
+    daemon = machine.daemon()
+    saves = {
+        "first": "echo {key} = 1 > {file}",
+        "in_place": "echo {key} = 1 > {file}",
+        "keeping_a_backup": "mv {file} backup; echo {key} = 1 > {file}",
+        "atomically": "echo {key} = 1 > draft; mv draft {file}",
+    }
+    for key, save in saves.items():
+        machine.shell(save.format(key=key, file=config))
+        wait_for(lambda key=key: key in str(machine.history("gpuwatch-impaired")))  # `status` would wake it
+    assert machine.daemon() == daemon

@@ -6,6 +6,8 @@ if sys.platform != "win32":
     from gpuwatch.probes.linux.libraries import find_libraries
     from gpuwatch.probes.linux.machine import boot_id, last_shutdown_was_clean, read_machine
     from gpuwatch.probes.linux.processes import (
+        has_loaded_driver,
+        has_opened_gpu,
         is_ours,
         last_pid,
         own_context,
@@ -19,6 +21,8 @@ if sys.platform != "win32":
     __all__ = [
         "boot_id",
         "find_libraries",
+        "has_loaded_driver",
+        "has_opened_gpu",
         "is_ours",
         "last_pid",
         "last_shutdown_was_clean",

@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from gpuwatch.model.launch import Rights
@@ -98,9 +99,27 @@ def uses_cuda(pid: int) -> bool | None:
     return "/libcuda.so" in maps and ("/dev/nvidia-uvm" in maps or "/libnvidia-ml.so" not in maps)
 
 
+def has_loaded_driver(pid: int) -> bool:
+    return "/libcuda.so" in (text(f"/proc/{pid}/maps") or "")
+
+
+def has_opened_gpu(pid: int) -> bool:
+    with suppress(OSError):
+        return any(os.path.realpath(file).startswith("/dev/nvidia") for file in Path(f"/proc/{pid}/fd").iterdir())
+    return False
+
+
 def last_pid() -> int | None:
     """The PID that the kernel gave out last."""
-    return int((text("/proc/loadavg") or "0").split()[-1]) or None
+    with suppress(OSError):
+        return int(os.pread(_load_average(), 128, 0).split()[-1]) or None
+    return None
+
+
+@cache
+def _load_average() -> int:
+    """Kept open, since opening it would be most of the cost of an idle look."""
+    return os.open("/proc/loadavg", os.O_RDONLY)
 
 
 def _capabilities(status: str, name: str) -> tuple[str, ...]:
