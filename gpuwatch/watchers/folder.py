@@ -17,6 +17,7 @@ from watchdog.observers.api import BaseObserver
 
 from gpuwatch.reports.names import looks_like_report
 from gpuwatch.watchers.events import FileAppeared, FilesSettled, Notice, Post
+from gpuwatch.watchers.mounts import MountTable
 from gpuwatch.watchers.watcher import Watcher
 from gpuwatch.watchers.writers import has_writer
 
@@ -47,6 +48,7 @@ class FolderWatcher(Watcher, changes.FileSystemEventHandler):
         self._observer: BaseObserver | None = None
         self._recursive = False
         self._inode: int | None = None
+        self._mounts = MountTable()
         self._heard_until = time.time()
         self._pending: dict[Path, tuple[object, float]] = {}  # its last seen size and time, and since when
         self._notice: str | None = None
@@ -77,6 +79,7 @@ class FolderWatcher(Watcher, changes.FileSystemEventHandler):
 
     def close(self) -> None:
         self._disarm()
+        self._mounts.close()
         self._say(None)
 
     def on_any_event(self, event: changes.FileSystemEvent) -> None:
@@ -109,7 +112,7 @@ class FolderWatcher(Watcher, changes.FileSystemEventHandler):
             status = self.folder.stat()
             if not stat.S_ISDIR(status.st_mode):
                 raise NotADirectoryError(errno.ENOTDIR, "Not a folder")
-            if status.st_ino == self._inode:
+            if not self._mounts.has_changed() and status.st_ino == self._inode:
                 return
             self._disarm()
             self._recursive = self._configured and not any(islice(os.walk(self.folder), MOST_SUBFOLDERS, None))

@@ -122,6 +122,17 @@ def test_at_the_inotify_limit_launches_are_still_seen_and_folders_catch_up_later
     machine.await_no_notice("Cannot watch")
 
 
+def test_a_folder_that_was_mounted_again_is_watched_anew(machine):
+    mount = "mount -t tmpfs none disk; mkdir disk/reports"
+    machine.allow_mounts_and_limits()
+    machine.shell(f"mkdir disk; {mount}")
+    machine.start("--watch", "disk/reports")
+    machine.shell(f"umount disk; {mount}; touch disk/reports/meanwhile.ncu-rep")
+    with machine.doomed_run("ncu", "-o", "disk/reports/run", "./app") as mark:
+        machine.await_warning(mark)
+    assert "meanwhile.ncu-rep" in str(machine.await_open("report-empty"))
+
+
 @pytest.fixture
 def nfs(machine):
     machine.allow_mounts_and_limits()
