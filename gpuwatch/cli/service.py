@@ -82,6 +82,8 @@ def autostart(arguments: Namespace) -> int:
         start_at_login(arguments.config and arguments.config.absolute())
     elif arguments.action == "disable":
         login_entry.disable()
+    if arguments.action != "status":
+        control.ask("ping", patience=1)  # any request makes it redraw its menu
     enabled = login_entry.is_enabled()
     print(printable(f"Autostart is enabled: {login_entry.location()}") if enabled else "Autostart is disabled.")
     return 0

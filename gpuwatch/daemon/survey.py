@@ -58,14 +58,15 @@ class Survey:
         self.refresh()
 
     def tick(self) -> bool:
-        """Whether it has learned something."""
-        now, before = time.monotonic(), self.snapshot.machine
+        """Whether it has looked at the machine."""
+        now = time.monotonic()
         if self._put_off or now - self._searched > FULL or self._searched < self._settled_at < now:
             self.refresh()
         elif now - self._glanced > GLANCE:
             self._glanced = now
             self.update(self._surveyor.machine())
-        return self.snapshot.machine != before
+            return True
+        return False
 
     def changed(self) -> None:
         """An upgrade removes a file before it writes the new one, so look again a little later too."""

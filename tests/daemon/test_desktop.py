@@ -93,3 +93,10 @@ def test_a_mute_or_a_pause_keeps_the_desktop_quiet_and_the_history_whole(sandbox
     sandbox.run("ncu", "./app", env={"TMPDIR": "/nonexistent"})
     assert summaries(rig, 1) == ["ncu: The temp folder is unusable"]
     assert len(sandbox.history("gpu-hidden")) == 2
+
+
+def test_the_menu_follows_the_autostart_command(sandbox, rig):
+    sandbox.start()
+    for action, checked in ("enable", True), ("disable", False), ("enable", True):
+        sandbox.gpuwatch("autostart", action)
+        wait_for(lambda checked=checked: rig.menu()["Start at login"].checked is checked)
