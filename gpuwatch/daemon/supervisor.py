@@ -65,9 +65,7 @@ class Supervisor:
         """A hang is no reason to give up: its cause, such as a home folder whose server is down, may pass."""
         self._hangs += 1
         if self._hangs == 2:
-            from gpuwatch.daemon.last_words import tell_of_hangs
-
-            tell_of_hangs()
+            threading.Thread(target=_tell_of_hangs, daemon=True).start()
 
     def _run_daemon(self, last_failure: str) -> int | str:
         """Its exit status if it ended on purpose, and otherwise how it failed."""
@@ -121,6 +119,13 @@ class Supervisor:
             return os.stat(self._daemons_lock).st_mtime_ns  # noqa: PTH116
         except OSError:
             return None
+
+
+def _tell_of_hangs() -> None:
+    """It needs a thread of its own, since even the import may hang or fail."""
+    from gpuwatch.daemon.last_words import tell_of_hangs
+
+    tell_of_hangs()
 
 
 def _ending(status: int) -> int | str:
