@@ -67,7 +67,7 @@ class ProcessWatcher(Watcher):
             self._look()
 
     def _interval(self) -> float:
-        if self._runs.busy or time.monotonic() < self._expecting_until:
+        if self._runs.busy or self._sweep_due or time.monotonic() < self._expecting_until:
             return BUSY
         return ALERT if self._traced or self._runs.hosting or not self._wakes_on_driver else RELAXED
 
@@ -126,7 +126,7 @@ class ProcessWatcher(Watcher):
     def _find_tools(self, names: dict[int, str]) -> bool:
         return any([self._runs.consider(pid, name) for pid, name in names.items() if is_candidate(name)])  # noqa: C419
 
-    def _find_cuda(self, pids: Iterable[int]) -> bool:
+    def _find_cuda(self, pids: Iterable[int]) -> None:
         """Work is a program that has newly loaded CUDA or opened the GPU, not an idle one that is found again."""
         ours = (pid for pid in pids if system.uses_cuda(pid) and system.is_ours(pid) and psutil.pid_exists(pid))
         news = {(pid, sys.platform == "linux" and system.has_opened_gpu(pid)) for pid in ours} - self._working
@@ -134,7 +134,6 @@ class ProcessWatcher(Watcher):
             self._traced = dict.fromkeys(pid for pid, _ in news) | self._traced
             self._working = {entry for entry in self._working | news if entry[0] in self._traced}
             self.post(CudaWork(frozenset(self._traced)))
-        return bool(news)
 
     def _check_tracers(self) -> None:
         for pid, was_traced in list(self._traced.items()):

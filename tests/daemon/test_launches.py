@@ -89,6 +89,13 @@ def test_an_old_shell_that_execs_the_tool_is_seen(machine):
     machine.await_finding("gpu-hidden")
 
 
+def test_an_old_shell_that_execs_the_tool_just_after_a_false_alarm_is_seen(machine):
+    machine.add_tool("ncu", "sleep 3")
+    machine.start()
+    machine.run("sh", "-c", "sleep 11; ncu --version; sleep 0.5; exec ncu ./app", env=HIDDEN)
+    machine.await_finding("gpu-hidden")
+
+
 def test_a_replaced_tool_is_still_caught_at_once(machine):
     machine.start()
     (machine.bin / "ncu").unlink()

@@ -110,7 +110,7 @@ def test_each_way_of_saving_the_config_wakes_an_idle_daemon(machine):
     machine.start()
     daemon = machine.daemon()
     saves = {
-        "first": "echo {key} = 1 > {file}",
+        "just_started": "echo {key} = 1 > {file}",  # before the daemon is idle
         "in_place": "echo {key} = 1 > {file}",
         "keeping_a_backup": "mv {file} backup; echo {key} = 1 > {file}",
         "atomically": "echo {key} = 1 > draft; mv draft {file}",

@@ -111,7 +111,7 @@ def has_opened_gpu(pid: int) -> bool:
 
 def last_pid() -> int | None:
     """The PID that the kernel gave out last."""
-    with suppress(OSError):
+    with suppress(OSError, IndexError):  # a sandbox may hide it
         return int(os.pread(_load_average(), 128, 0).split()[-1]) or None
     return None
 
