@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 import psutil
@@ -82,6 +83,14 @@ class Account:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         return path
+
+    def inject(self, code):
+        """Runs `code` in each daemon from now on, before any of the daemon's own."""
+        site = self.home / "site"
+        site.mkdir(exist_ok=True)
+        guarded = textwrap.indent(textwrap.dedent(code), "    ")
+        (site / "sitecustomize.py").write_text(f"import sys\nif 'gpuwatch.daemon' in sys.orig_argv:\n{guarded}")
+        self.environment["PYTHONPATH"] = str(site)
 
     @property
     def state(self):

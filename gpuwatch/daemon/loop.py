@@ -35,7 +35,7 @@ from gpuwatch.model.text import local_time
 from gpuwatch.rules.own import config_mistake
 from gpuwatch.store import paths, quiet
 from gpuwatch.store.history import History
-from gpuwatch.watchers.events import FileAppeared, Notice, WatchEvent
+from gpuwatch.watchers.events import ConfigSaved, FileAppeared, Notice, WatchEvent
 
 IDLE_TICK = 10.0 if sys.platform == "linux" else 5.0  # seconds; only Linux tells us that the config was saved
 TICK = 2.0  # after an event, and while the config is being saved
@@ -68,7 +68,7 @@ class Daemon:
         self._notices: dict[str, str] = {}
         self._mishap, self._mishap_until = "", 0.0
         self._history_retried = time.monotonic()
-        self._settings = Settings(options.config, list(options.watch), partial(self.post, None))
+        self._settings = Settings(options.config, list(options.watch), self.post)
         self._history = History()
         self._ledger = Ledger(self._history, self._echo)
         self._followers = Followers(self._ledger)
@@ -122,7 +122,7 @@ class Daemon:
 
     def _handle(self, event: Event) -> None:
         match event:
-            case None:
+            case None | ConfigSaved():  # any event brings the next tick forward
                 pass
             case Done(finish):
                 finish()

@@ -1,27 +1,24 @@
 """The config in force. It is read again when its file changes, and a bad one leaves the last good one in place."""
 
-import sys
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from gpuwatch.model.errors import UserError
 from gpuwatch.rules import RULES
 from gpuwatch.store import config, paths
+from gpuwatch.watchers.events import Post
+from gpuwatch.watchers.saves import SaveWatcher
 
 
 class Settings:
-    def __init__(self, given: Path | None, extra_folders: list[Path], on_saved: Callable[[], None]) -> None:
-        """`on_saved` is only a hint to call `reload` soon. A first save, or one on another host, gives none."""
+    def __init__(self, given: Path | None, extra_folders: list[Path], post: Post) -> None:
         self.config = config.Config()
         self.trouble: str | None = None
         self._given = given
         self._file = given or paths.config_file()
         self._extra_folders = extra_folders
-        if sys.platform == "linux":
-            from gpuwatch.watchers.wakeups import Wakeups
-
-            self._wakeups = Wakeups(lambda _: None, on_saved)
+        self._saves = SaveWatcher(post)
+        self._saves.start()
         self._stamp = self._seen = self._read_stamp()
         self._load()
 
@@ -45,8 +42,8 @@ class Settings:
         return True
 
     def _load(self) -> None:
-        if sys.platform == "linux" and self._stamp:
-            self._wakeups.watch([str(self._file)])
+        if self._stamp:
+            self._saves.follow(self._file)
         try:
             self.config, self.trouble = config.load(self._given, RULES), None
         except UserError as error:

@@ -13,13 +13,14 @@ from gpuwatch.daemon.ledger import Ledger
 from gpuwatch.judge.surveyor import Surveyor
 from gpuwatch.judge.verdicts import Standing, judge_standing
 from gpuwatch.model.finding import Finding
-from gpuwatch.model.machine import Install, Machine
+from gpuwatch.model.machine import Install, Machine, System
 from gpuwatch.model.snapshot import Snapshot
 from gpuwatch.watchers.deadline import within
 from gpuwatch.watchers.processes import ProcessWatcher
 
 GLANCE = 60.0  # seconds between looks at the driver and the kernel's settings
 FULL = 300.0  # seconds between searches for tools, unless something has changed
+IDLE_FULL = 1800.0  # the same, once no tool and no sudo has run for this long
 SETTLE = 3.0
 FIRST_SEARCH = 7.0
 _SUDO = "/usr/bin/sudo"
@@ -60,7 +61,7 @@ class Survey:
     def tick(self) -> bool:
         """Whether it has looked at the machine."""
         now = time.monotonic()
-        if self._put_off or now - self._searched > FULL or self._searched < self._settled_at < now:
+        if self._put_off or now - self._searched > self._interval(now) or self._searched < self._settled_at < now:
             self.refresh()
         elif now - self._glanced > GLANCE:
             self._glanced = now
@@ -93,6 +94,11 @@ class Survey:
         if unknown := set(copy.files) - set(self._tool_files(self.snapshot)):
             self._strays.extend(unknown)
             self._jobs.start("watch a tool", lambda: self._armed(self.snapshot), lambda _: None)
+
+    def _interval(self, now: float) -> float:
+        """On Windows, and so under WSL, things are installed and set with no sudo to tell us."""
+        idle = self.snapshot.machine.system is System.LINUX and now - self._processes.tool_used_at > IDLE_FULL
+        return IDLE_FULL if idle else FULL
 
     def _tool_files(self, snapshot: Snapshot) -> list[str]:
         return [*self._strays, *(file for copy in snapshot.machine.installs for file in copy.files)]

@@ -53,6 +53,11 @@ class MachineChanged:
 
 
 @dataclass(frozen=True)
+class ConfigSaved:
+    pass
+
+
+@dataclass(frozen=True)
 class Notice:
     """Something that a part cannot see or do. It stands until the same source withdraws it with no text."""
 
@@ -60,5 +65,16 @@ class Notice:
     text: str | None = None
 
 
-WatchEvent = RunSeen | RunEnded | CudaWork | GpuRead | FaultSeen | FileAppeared | FilesSettled | MachineChanged | Notice
+WatchEvent = (
+    RunSeen
+    | RunEnded
+    | CudaWork
+    | GpuRead
+    | FaultSeen
+    | FileAppeared
+    | FilesSettled
+    | MachineChanged
+    | ConfigSaved
+    | Notice
+)
 Post = Callable[[WatchEvent], None]

@@ -18,7 +18,7 @@ from gpuwatch.watchers.young import YoungProcesses
 # Seconds between looks at new processes. Linux is woken early by known tools, and by any copy once it loads libcuda.
 BUSY = 0.25
 ALERT = 0.5 if sys.platform == "win32" else 1.0
-RELAXED = 5.0
+RELAXED = 10.0
 AFTER_A_TOOL = (0, 0.002, 0.008, 0.04)  # a file is opened a moment before its process takes its name
 AFTER_THE_DRIVER = 0.015
 SAME_START = 1.0  # a program opens libcuda and then the device, and may be gone before the second look
@@ -30,6 +30,7 @@ SLOW_SWEEP = 600.0
 class ProcessWatcher(Watcher):
     def __init__(self, post: Post) -> None:
         super().__init__("processes", post)
+        self.tool_used_at = float("-inf")  # or sudo
         self._young = YoungProcesses()
         self._runs = RunFinder(post)
         self._traced: dict[int, bool | None] = {}  # for each of this user's CUDA processes
@@ -61,10 +62,15 @@ class ProcessWatcher(Watcher):
 
     def step(self) -> None:
         self._sweep_if_due()
-        if self.sleep(self._interval()):
+        if self._tool_opened or self.sleep(self._interval()):
             self._look_after_waking()
         else:
             self._look()
+
+    def sleep(self, seconds: float | None) -> bool:
+        if sys.platform == "linux":
+            return self._wakeups.wait(seconds)
+        return super().sleep(seconds)
 
     def _interval(self) -> float:
         if self._runs.busy or self._sweep_due or time.monotonic() < self._expecting_until:
@@ -76,7 +82,6 @@ class ProcessWatcher(Watcher):
             self._driver_opened = True
         else:
             self._tool_opened = True
-        self.wake()
 
     def _look_after_waking(self) -> None:
         """If no young process explains it, an old one did it: a shell's `exec`, or a notebook that now uses the GPU."""
@@ -89,10 +94,10 @@ class ProcessWatcher(Watcher):
                 self._sweep_due, self._expecting_until = True, time.monotonic() + SAME_START
         if sys.platform == "linux" and self._driver_opened:
             time.sleep(AFTER_THE_DRIVER)
+            self.sleep(0)  # one look serves for all that has been opened meanwhile
             self._driver_opened = False
             young, _ = self._look()
-            # pid_exists leaves out threads, each of which shows its whole process's map again.
-            if loaders := [pid for pid in young if psutil.pid_exists(pid) and system.has_loaded_driver(pid)]:
+            if loaders := list(filter(system.has_loaded_driver, young)):
                 self._explained = time.monotonic()
                 self._find_cuda(loaders)  # they may be only nvidia-smi
             self._cuda_sweep_due |= time.monotonic() - self._explained > SAME_START
@@ -102,6 +107,8 @@ class ProcessWatcher(Watcher):
         self._runs.reap()
         young, grown = self._young.look()
         found = self._find_tools(young)
+        if found or "sudo" in young.values():
+            self.tool_used_at = time.monotonic()
         if sys.platform == "win32":
             for pid in young:
                 self._runs.consider_attachable(pid)

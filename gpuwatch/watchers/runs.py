@@ -73,8 +73,7 @@ class RunFinder:
         Between fork and exec a child looks just like its parent, so one that has changed its name is considered again.
         """
         with suppress(psutil.Error, OSError):
-            # pid_exists says no to a thread, which /proc shows under its own id too.
-            fresh = self._names.get(pid) != name and psutil.pid_exists(pid) and system.is_ours(pid)
+            fresh = self._names.get(pid) != name and system.is_ours(pid)
             if fresh and self._recognise(psutil.Process(pid), name):
                 self._names[pid] = name
                 return True

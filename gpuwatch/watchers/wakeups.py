@@ -7,9 +7,9 @@ This asks inotify directly. watchdog watches a file through its folder, and so w
 import ctypes
 import errno
 import os
+import select
 import struct
 import sys
-import threading
 from collections.abc import Callable, Iterable
 
 assert sys.platform == "linux"
@@ -27,6 +27,7 @@ class Wakeups:
         self._on_open = on_open
         self._on_replaced = on_replaced
         self._inotify = -1
+        self._events = select.poll()
         self._files: dict[int, str] = {}
 
     def watch(self, files: Iterable[str]) -> str | None:
@@ -35,7 +36,7 @@ class Wakeups:
             self._inotify = _libc.inotify_init1(os.O_CLOEXEC)
             if self._inotify < 0:
                 return _LIMITS.get(ctypes.get_errno(), "inotify is not available")
-            threading.Thread(target=self._listen, name="wakeups", daemon=True).start()
+            self._events.register(self._inotify, select.POLLIN)
         watched, trouble = {}, None
         for file in files:
             watch = _libc.inotify_add_watch(self._inotify, os.fsencode(file), IN_OPEN | _CHANGED)
@@ -48,11 +49,14 @@ class Wakeups:
             _libc.inotify_rm_watch(self._inotify, watch)
         return trouble
 
-    def _listen(self) -> None:
-        while True:
-            events = set(_EVENT.iter_unpack(os.read(self._inotify, 256 * _EVENT.size)))
-            for watch, happened in events:
-                if happened & IN_OPEN and (file := self._files.get(watch)):
-                    self._on_open(file)
-            if any(happened & _CHANGED for _, happened in events):
-                self._on_replaced()
+    def wait(self, seconds: float | None) -> bool:
+        """Whether anything happened. The callbacks run on the caller's thread, so an event wakes only that one."""
+        if not self._events.poll(None if seconds is None else seconds * 1000):
+            return False
+        events = set(_EVENT.iter_unpack(os.read(self._inotify, 256 * _EVENT.size)))
+        for watch, happened in events:
+            if happened & IN_OPEN and (file := self._files.get(watch)):
+                self._on_open(file)
+        if any(happened & _CHANGED for _, happened in events):
+            self._on_replaced()
+        return True

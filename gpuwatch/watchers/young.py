@@ -1,5 +1,6 @@
 """Which processes have started lately, at a cost that does not grow with the number of old ones."""
 
+import sys
 import time
 
 import psutil
@@ -20,7 +21,7 @@ class YoungProcesses:
         """The young ones' names by PID, and the PIDs that have just grown up."""
         now = time.monotonic()
         self._born |= dict.fromkeys(self._new_pids(), now)
-        names = {pid: name for pid in self._born if (name := system.process_name(pid))}
+        names = {pid: name for pid in self._born if _is_process(pid) and (name := system.process_name(pid))}
         grown = [pid for pid in names if now - self._born[pid] > YOUTH]
         # The kernel hands out a PID a moment before /proc shows it.
         self._born = {pid: born for pid, born in self._born.items() if now - born <= (YOUTH if pid in names else 0.1)}
@@ -37,3 +38,8 @@ class YoungProcesses:
         if before < last:
             return [pid for pid in psutil.pids() if before < pid <= last]
         return [pid for pid in psutil.pids() if pid > before or pid <= last]  # the counter has wrapped
+
+
+def _is_process(pid: int) -> bool:
+    """Linux numbers threads from the same counter, and /proc shows each as if it were its whole process."""
+    return sys.platform != "linux" or system.is_process(pid)

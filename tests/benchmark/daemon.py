@@ -21,6 +21,7 @@ from jeepney import HeaderFields, MessageType, new_method_return
 from jeepney.bus_messages import message_bus
 from jeepney.io.blocking import open_dbus_connection
 
+from gpuwatch.daemon import survey
 from tests.gpu.programs import NCU, build_apps
 from tests.sandbox import GPUWATCH, Account
 from tests.waiting import wait_for
@@ -113,7 +114,7 @@ def notification_server(account):
 
 
 def idle(account, arrivals, seconds):
-    """Beside the peers. The default window takes in one of the daemon's searches for tools."""
+    """Beside the peers. The search for tools is too rare for the window, so its share is added."""
     with ExitStack() as stack:
         groups = {
             "gpustat -i 1": [stack.enter_context(on_a_terminal(account, GPUSTAT, "-i", "1"))],
@@ -131,10 +132,22 @@ def idle(account, arrivals, seconds):
         used = percent_of_a_core(groups, wait)
         for name, cpu in used.items():
             print(f"idle, {name}: {cpu:.3f}% of a core, {megabytes(groups[name]):.1f} MB PSS")
-        print(f"idle, gpuwatch: {used['gpuwatch'] / used['gpustat -i 1']:.2f} of gpustat's CPU")
         handles = [link for process in groups["gpuwatch"] for link in Path(f"/proc/{process.pid}/fd").iterdir()]
         devices = sum("nvidia" in str(link.readlink()) for link in handles)
         print(f"idle, gpuwatch: NVML open in {sum(opened)} of {seconds} looks, {devices} NVIDIA device handles")
+        search = seconds_of_a_search(account)
+        for state, interval in ("idle", survey.IDLE_FULL), ("after a tool has run", survey.FULL):
+            cpu = used["gpuwatch"] + 100 * search / interval
+            print(f"{state}, with its searches: {cpu:.3f}% of a core, {cpu / used['gpustat -i 1']:.2f} of gpustat's")
+
+
+def seconds_of_a_search(account):
+    """`check` tells the daemon to search. This sends its message alone, since its NVML would wake the daemon too."""
+    processes = our_processes(account)
+    before = cpu_seconds(processes)
+    account.run(sys.executable, "-c", "from gpuwatch.daemon import control; control.ask('checked')")
+    time.sleep(3)
+    return cpu_seconds(processes) - before
 
 
 def crowd(account, arrivals, seconds):
@@ -143,7 +156,8 @@ def crowd(account, arrivals, seconds):
             stack.enter_context(running(account, "sleep", "3600"))
         time.sleep(SETTLE)
         cpu = percent_of_a_core({"gpuwatch": our_processes(account)}, lambda: time.sleep(seconds))["gpuwatch"]
-        print(f"idle with {len(psutil.pids()):,} processes: {cpu:.3f}% of a core")
+        cpu += 100 * seconds_of_a_search(account) / survey.IDLE_FULL
+        print(f"idle with {len(psutil.pids()):,} processes, with its searches: {cpu:.3f}% of a core")
         latency(account, arrivals, seconds)
 
 

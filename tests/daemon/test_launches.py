@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -72,7 +73,7 @@ def test_each_launch_is_recorded(machine):
 
 
 @pytest.mark.parametrize(
-    "script", ["sleep 0.1; cksum driver/libcuda.so.1; sleep 0.5", "sleep 7"], ids=["woken", "polled"]
+    "script", ["sleep 0.1; cksum driver/libcuda.so.1; sleep 0.5", "sleep 12"], ids=["woken", "polled"]
 )
 def test_a_copy_that_is_not_on_path_is_seen(machine, script):
     stray = machine.add_tool("nsys", script).rename(machine.home / "nsys")
@@ -94,6 +95,18 @@ def test_an_old_shell_that_execs_the_tool_just_after_a_false_alarm_is_seen(machi
     machine.start()
     machine.run("sh", "-c", "sleep 11; ncu --version; sleep 0.5; exec ncu ./app", env=HIDDEN)
     machine.await_finding("gpu-hidden")
+
+
+def test_using_a_tool_makes_an_idle_daemon_search_for_new_ones(machine):
+    machine.inject("import gpuwatch.daemon.survey as survey; survey.FULL = 1")
+    machine.start()
+    time.sleep(3)  # until the search at the start is over
+    machine.add_tool("nsys")
+    for _ in range(5):
+        assert "nsys" not in str(machine.json("status")["tools"])
+        time.sleep(1)
+    machine.run("ncu", "./app")
+    wait_for(lambda: "nsys" in str(machine.json("status")["tools"]))
 
 
 def test_a_replaced_tool_is_still_caught_at_once(machine):

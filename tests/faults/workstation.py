@@ -4,7 +4,6 @@ import itertools
 import json
 import subprocess
 import sys
-import textwrap
 from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Client
@@ -106,14 +105,6 @@ class Workstation(sandbox.Sandbox):
         for process in self.ours():
             process.kill()
             await_end(process)
-
-    def inject(self, code):
-        """Runs `code` in each daemon from now on, before any of the daemon's own."""
-        site = self.home / "site"
-        site.mkdir(exist_ok=True)
-        guarded = textwrap.indent(textwrap.dedent(code), "    ")
-        (site / "sitecustomize.py").write_text(f"import sys\nif 'gpuwatch.daemon' in sys.orig_argv:\n{guarded}")
-        self.environment["PYTHONPATH"] = str(site)
 
     def allow_mounts_and_limits(self):
         """Moves later commands into a user namespace in which they are root, whoever runs the tests."""

@@ -1,6 +1,5 @@
 import os
 import platform
-import queue
 import sys
 import time
 from contextlib import suppress
@@ -223,12 +222,11 @@ def test_a_second_search_opens_only_the_tools_that_changed(tmp_path):
 
     script = nsight_compute(tmp_path / "opt/nvidia/nsight-compute/2025.3.1")
     changed = put(tmp_path / "usr/local/cuda/bin/nvprof")
-    copies, opened = find_installs({}, tmp_path), queue.SimpleQueue()
+    copies, opened = find_installs({}, tmp_path), []
     files = {file for copy in copies for file in copy.files}
     assert {str(script), str(changed)} < files
     put(changed, f"{BINARY} of another size")
-    Wakeups(opened.put, lambda: None).watch(files)
+    (wakeups := Wakeups(opened.append, lambda: None)).watch(files)
     assert find_installs({}, tmp_path) == copies
-    assert opened.get(timeout=20) == str(changed)
-    with pytest.raises(queue.Empty):
-        opened.get(timeout=0.5)
+    assert wakeups.wait(0)
+    assert opened == [str(changed)]

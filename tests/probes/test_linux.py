@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -121,3 +123,11 @@ def test_a_process_is_read_in_its_own_surroundings(tmp_path):
 def test_the_recorded_xid_line():
     fault = parse_xid((RECORDED / "kernel-log").read_text(), 0)
     assert (fault.xid, fault.bus, fault.pid, fault.program) == (31, H100_BUS, 799, "app")
+
+
+def test_a_process_is_told_from_a_thread_and_from_one_that_is_gone():
+    (gone := subprocess.Popen(["true"])).wait()
+    with ThreadPoolExecutor() as pool:
+        thread = pool.submit(threading.get_native_id).result()
+        assert linux.process_name(thread)
+        assert [linux.is_process(pid) for pid in (1, os.getpid(), thread, gone.pid)] == [True, True, False, False]

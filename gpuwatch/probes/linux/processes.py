@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -14,6 +15,7 @@ from gpuwatch.probes.linux.files import field, text
 assert sys.platform != "win32"
 
 CAPABILITIES = {"CAP_SYS_PTRACE": 19, "CAP_SYS_ADMIN": 21, "CAP_PERFMON": 38}
+_CPUCLOCK_SCHED = 2
 _INITIAL_NAMESPACE = ["0", "0", "4294967295"]
 _CONTAINER_MARKS = (".dockerenv", "run/.containerenv", ".singularity.d", "run/secrets/kubernetes.io")
 
@@ -97,6 +99,15 @@ def uses_cuda(pid: int) -> bool | None:
     if maps is None:
         return None
     return "/libcuda.so" in maps and ("/dev/nvidia-uvm" in maps or "/libnvidia-ml.so" not in maps)
+
+
+def is_process(pid: int) -> bool:
+    """As opposed to a thread. It asks for the CPU clock as clock_getcpuclockid does, far more cheaply than /proc."""
+    try:
+        time.clock_getres(~pid << 3 | _CPUCLOCK_SCHED)
+    except OSError:
+        return False
+    return True
 
 
 def has_loaded_driver(pid: int) -> bool:
