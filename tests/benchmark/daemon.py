@@ -7,6 +7,7 @@ import argparse
 import os
 import pty
 import queue
+import shutil
 import statistics
 import subprocess
 import sys
@@ -22,13 +23,13 @@ from jeepney.bus_messages import message_bus
 from jeepney.io.blocking import open_dbus_connection
 
 from gpuwatch.daemon import survey
+from gpuwatch.watchers.processes import SLOW_SWEEP
 from tests.gpu.programs import NCU, build_apps
 from tests.sandbox import GPUWATCH, Account
 from tests.waiting import wait_for
 
 GPUSTAT, NVITOP = (str(Path(GPUWATCH).with_name(name)) for name in ("gpustat", "nvitop"))
 SMI_LOOP = ("nvidia-smi", "--query-gpu=utilization.gpu,memory.used", "--format=csv", "-l", "1")
-SETTLE = 15  # seconds, until programs have finished starting and NVML has closed
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -121,7 +122,7 @@ def idle(account, arrivals, seconds):
             "nvitop": [stack.enter_context(on_a_terminal(account, NVITOP))],
             "nvidia-smi loop": [stack.enter_context(running(account, *SMI_LOOP, **QUIET))],
         }
-        time.sleep(SETTLE)
+        time.sleep(15)  # until they have finished starting, and our NVML has closed
         groups["gpuwatch"], opened = our_processes(account), []
 
         def wait():
@@ -143,9 +144,18 @@ def idle(account, arrivals, seconds):
 
 def seconds_of_a_search(account):
     """`check` tells the daemon to search. This sends its message alone, since its NVML would wake the daemon too."""
+    return seconds_after(account, sys.executable, "-c", "from gpuwatch.daemon import control; control.ask('checked')")
+
+
+def seconds_of_a_sweep(account):
+    """A tool's file that is opened by no tool makes the daemon look at every process."""
+    return seconds_after(account, "cksum", shutil.which("ncu"))
+
+
+def seconds_after(account, *argv):
     processes = our_processes(account)
     before = cpu_seconds(processes)
-    account.run(sys.executable, "-c", "from gpuwatch.daemon import control; control.ask('checked')")
+    assert account.run(*argv).returncode == 0, argv
     time.sleep(3)
     return cpu_seconds(processes) - before
 
@@ -154,10 +164,11 @@ def crowd(account, arrivals, seconds):
     with ExitStack() as stack:
         for _ in range(3000):
             stack.enter_context(running(account, "sleep", "3600"))
-        time.sleep(SETTLE)
+        time.sleep(35)  # a new process is looked at until it has grown up, which is a cost of starting, not of idling
         cpu = percent_of_a_core({"gpuwatch": our_processes(account)}, lambda: time.sleep(seconds))["gpuwatch"]
-        cpu += 100 * seconds_of_a_search(account) / survey.IDLE_FULL
-        print(f"idle with {len(psutil.pids()):,} processes, with its searches: {cpu:.3f}% of a core")
+        print(f"idle with {len(psutil.pids()):,} processes: {cpu:.3f}% of a core")
+        cpu += 100 * (seconds_of_a_search(account) / survey.IDLE_FULL + seconds_of_a_sweep(account) / SLOW_SWEEP)
+        print(f"the same, with its searches and sweeps: {cpu:.3f}% of a core")
         latency(account, arrivals, seconds)
 
 
