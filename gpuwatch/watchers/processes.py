@@ -10,6 +10,7 @@ from contextlib import suppress
 import psutil
 
 from gpuwatch.probes.system import system
+from gpuwatch.watchers.activity import Activity
 from gpuwatch.watchers.events import CudaWork, MachineChanged, Notice, Post
 from gpuwatch.watchers.runs import RunFinder, is_candidate
 from gpuwatch.watchers.watcher import Watcher
@@ -32,6 +33,7 @@ class ProcessWatcher(Watcher):
         super().__init__("processes", post)
         self.tool_used_at = float("-inf")  # or sudo
         self._young = YoungProcesses()
+        self._activity = Activity()  # since a process's memory map was last read
         self._runs = RunFinder(post)
         self._traced: dict[int, bool | None] = {}  # for each of this user's CUDA processes
         self._working: set[tuple[int, bool]] = set()
@@ -97,7 +99,7 @@ class ProcessWatcher(Watcher):
             self.sleep(0)  # one look serves for all that has been opened meanwhile
             self._driver_opened = False
             young, _ = self._look()
-            if loaders := list(filter(system.has_loaded_driver, young)):
+            if loaders := list(filter(system.has_loaded_driver, self._activity.that_ran(young))):
                 self._explained = time.monotonic()
                 self._find_cuda(loaders)  # they may be only nvidia-smi
             self._cuda_sweep_due |= time.monotonic() - self._explained > SAME_START
@@ -122,13 +124,14 @@ class ProcessWatcher(Watcher):
         now = time.monotonic()
         if now - self._swept > (SWEEP_GAP if self._sweep_due else SLOW_SWEEP):
             self._swept, self._sweep_due = now, False
-            self._find_tools({pid: system.process_name(pid) or "" for pid in psutil.pids()})
+            self._activity.forget_all_but(pids := psutil.pids())
+            self._find_tools({pid: system.process_name(pid) or "" for pid in pids})
         if self._cuda_sweep_due and (waited := now - self._cuda_swept) > self._cuda_sweep_gap:
             shortest, longest = CUDA_SWEEP_GAPS
             pressed = waited < 2 * self._cuda_sweep_gap
             self._cuda_sweep_gap = min(2 * self._cuda_sweep_gap, longest) if pressed else shortest
             self._cuda_swept, self._cuda_sweep_due = now, False
-            self._find_cuda(psutil.pids())
+            self._find_cuda(self._activity.that_ran(psutil.pids()))
 
     def _find_tools(self, names: dict[int, str]) -> bool:
         return any([self._runs.consider(pid, name) for pid, name in names.items() if is_candidate(name)])  # noqa: C419

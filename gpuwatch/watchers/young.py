@@ -42,4 +42,4 @@ class YoungProcesses:
 
 def _is_process(pid: int) -> bool:
     """Linux numbers threads from the same counter, and /proc shows each as if it were its whole process."""
-    return sys.platform != "linux" or system.is_process(pid)
+    return sys.platform != "linux" or system.cpu_time(pid) is not None

@@ -9,6 +9,14 @@ import pytest
 from tests.waiting import wait_for
 
 GPU_IS_LOST = 15
+NOTE_MAPS_READ = """
+    import os
+    log = open(os.path.expanduser("~/maps-read"), "a", buffering=1)
+    def note(event, arguments):
+        if event == "open" and str(arguments[0]).endswith("/maps"):
+            print(arguments[0], file=log)
+    sys.addaudithook(note)
+"""
 
 
 @pytest.fixture
@@ -158,3 +166,21 @@ def test_an_old_process_that_only_now_loads_cuda_is_cuda_work(sandbox, nvml):
     sandbox.start()
     notebook.stdin.close()
     wait_for(lambda: is_open(sandbox), timeout=30)
+
+
+def test_false_alarms_have_the_memory_map_of_a_sleeping_process_read_only_once(sandbox, nvml):
+    """A monitor may be gone before the daemon looks, and then any process could have opened the driver."""
+    sandbox.inject(NOTE_MAPS_READ)
+    script = "echo $$; read -r line; echo; read -r line"
+    sleeper, waker = (
+        sandbox.spawn("sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(2)
+    )
+    sleepers_map, wakers_map = (f"/proc/{int(shell.stdout.readline())}/maps" for shell in (sleeper, waker))
+    (log := sandbox.home / "maps-read").touch()
+    sandbox.start()
+    wait_for(lambda: wakers_map in log.read_text())
+    print(file=waker.stdin, flush=True)
+    waker.stdout.readline()
+    sandbox.libcuda.read_bytes()
+    wait_for(lambda: log.read_text().count(wakers_map) == 2, timeout=40)
+    assert log.read_text().count(sleepers_map) == 1

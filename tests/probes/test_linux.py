@@ -125,9 +125,9 @@ def test_the_recorded_xid_line():
     assert (fault.xid, fault.bus, fault.pid, fault.program) == (31, H100_BUS, 799, "app")
 
 
-def test_a_process_is_told_from_a_thread_and_from_one_that_is_gone():
+def test_a_process_has_a_cpu_time_and_a_thread_or_one_that_is_gone_has_none():
     (gone := subprocess.Popen(["true"])).wait()
     with ThreadPoolExecutor() as pool:
         thread = pool.submit(threading.get_native_id).result()
         assert linux.process_name(thread)
-        assert [linux.is_process(pid) for pid in (1, os.getpid(), thread, gone.pid)] == [True, True, False, False]
+        assert [bool(linux.cpu_time(pid)) for pid in (1, os.getpid(), thread, gone.pid)] == [True, True, False, False]

@@ -6,10 +6,10 @@ if sys.platform != "win32":
     from gpuwatch.probes.linux.libraries import find_libraries
     from gpuwatch.probes.linux.machine import boot_id, last_shutdown_was_clean, read_machine
     from gpuwatch.probes.linux.processes import (
+        cpu_time,
         has_loaded_driver,
         has_opened_gpu,
         is_ours,
-        is_process,
         last_pid,
         own_context,
         pids,
@@ -21,11 +21,11 @@ if sys.platform != "win32":
 
     __all__ = [
         "boot_id",
+        "cpu_time",
         "find_libraries",
         "has_loaded_driver",
         "has_opened_gpu",
         "is_ours",
-        "is_process",
         "last_pid",
         "last_shutdown_was_clean",
         "own_context",

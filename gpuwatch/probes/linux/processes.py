@@ -101,13 +101,12 @@ def uses_cuda(pid: int) -> bool | None:
     return "/libcuda.so" in maps and ("/dev/nvidia-uvm" in maps or "/libnvidia-ml.so" not in maps)
 
 
-def is_process(pid: int) -> bool:
-    """As opposed to a thread. It asks for the CPU clock as clock_getcpuclockid does, far more cheaply than /proc."""
+def cpu_time(pid: int) -> int | None:
+    """Nanoseconds, or None for a thread. The clock is clock_getcpuclockid's, and far cheaper to read than /proc."""
     try:
-        time.clock_getres(~pid << 3 | _CPUCLOCK_SCHED)
+        return time.clock_gettime_ns(~pid << 3 | _CPUCLOCK_SCHED)
     except OSError:
-        return False
-    return True
+        return None
 
 
 def has_loaded_driver(pid: int) -> bool:
