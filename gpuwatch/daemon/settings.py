@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpuwatch.model.errors import UserError
+from gpuwatch.probes.installs.files import stamp
 from gpuwatch.rules import RULES
 from gpuwatch.store import config, paths
 from gpuwatch.watchers.events import Post
@@ -49,8 +50,7 @@ class Settings:
         except UserError as error:
             self.trouble = str(error)
 
-    def _read_stamp(self) -> tuple[int, int, int] | None:
+    def _read_stamp(self) -> tuple[int, ...] | None:
         with suppress(OSError):
-            status = self._file.stat()
-            return status.st_ino, status.st_size, max(status.st_mtime_ns, status.st_ctime_ns)  # chmod is a cure too
+            return stamp(self._file)  # chmod changes it, and is a cure too
         return None

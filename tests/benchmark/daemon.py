@@ -23,6 +23,7 @@ from jeepney.bus_messages import message_bus
 from jeepney.io.blocking import open_dbus_connection
 
 from gpuwatch.daemon import survey
+from gpuwatch.probes.linux import cpu_time
 from gpuwatch.watchers.processes import SLOW_SWEEP
 from tests.gpu.programs import NCU, build_apps
 from tests.sandbox import GPUWATCH, Account
@@ -44,7 +45,7 @@ def nvml_is_open(account):
 
 def cpu_seconds(processes):
     """From each process's own CPU clock, which counts nanoseconds, plus its finished children."""
-    own = sum(time.clock_gettime(~process.pid << 3 | 2) for process in processes)
+    own = sum(cpu_time(process.pid) for process in processes) / 1e9
     return own + sum(sum(process.cpu_times()[2:4]) for process in processes)
 
 

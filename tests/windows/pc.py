@@ -11,8 +11,9 @@ import psutil
 
 from gpuwatch.daemon import lifecycle
 from tests.standins.nvml import StandInNvml
+from tests.waiting import wait_for
 from tests.windows import machine, taskbar
-from tests.windows.programs import UNELEVATED, eventually, place
+from tests.windows.programs import UNELEVATED, place
 
 LOCAL = Path(os.environ["LOCALAPPDATA"])
 NVIDIA = Path(os.environ["PROGRAMFILES"], "NVIDIA Corporation")
@@ -73,7 +74,7 @@ class Pc:
         return {finding["rule"]: finding for finding in reversed(self.ask("status")["findings"])}
 
     def wait_for(self, rule):
-        return eventually(lambda: self.findings().get(rule))
+        return wait_for(lambda: self.findings().get(rule))
 
     def settled_history(self):
         """All that was found so far. One last, faulty run shows that the daemon has caught up with the others."""
@@ -86,7 +87,7 @@ class Pc:
 
     def wait_for_balloon(self, words):
         """Closes it, so that the next is known to be a new one."""
-        eventually(lambda: words in (taskbar.balloon() or ""))
+        wait_for(lambda: words in (taskbar.balloon() or ""))
         taskbar.close_balloon()
 
     def processes(self, module):

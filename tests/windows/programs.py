@@ -3,22 +3,12 @@
 import os
 import shutil
 import subprocess
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 SYSTEM32 = Path(os.environ["SYSTEMROOT"], "System32")
 STAND_IN = SYSTEM32 / "stand-in.exe"
 UNELEVATED = SYSTEM32 / "unelevated.exe"
-
-
-def eventually(condition, seconds=20, pause=0.1):
-    """The first true answer of `condition`."""
-    deadline = time.monotonic() + seconds
-    while not (answer := condition()):
-        assert time.monotonic() < deadline, f"still {answer!r} after {seconds} s"
-        time.sleep(pause)
-    return answer
 
 
 def place(path):

@@ -3,7 +3,7 @@
 import ctypes
 from ctypes import wintypes
 
-from tests.windows.programs import eventually
+from tests.waiting import wait_for
 
 user32 = ctypes.WinDLL("user32")
 WM_GETTEXT = 0xD
@@ -60,7 +60,7 @@ def open_menu():
             _click(icon.x, icon.y)
         return menu
 
-    return eventually(click_the_icon, pause=1)
+    return wait_for(click_the_icon, pause=1)
 
 
 def choose_last(menu):

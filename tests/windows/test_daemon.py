@@ -5,10 +5,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from tests.waiting import wait_for
 from tests.windows import machine, taskbar
 from tests.windows.machine import HD_4000, RTX_4090, write
 from tests.windows.pc import DEVENV
-from tests.windows.programs import eventually, place
+from tests.windows.programs import place
 
 FUNCTION_NOT_FOUND, TCC = 13, 1
 
@@ -22,10 +23,10 @@ def test_one_daemon_runs_comes_back_after_a_crash_and_quits_from_its_menu(pc):
 
     daemon.kill()
     daemon.wait()
-    eventually(lambda: pc.gpuwatch("status").returncode == 0)
+    wait_for(lambda: pc.gpuwatch("status").returncode == 0)
 
     taskbar.choose_last(taskbar.open_menu())
-    eventually(lambda: not pc.processes("gpuwatch.daemon.supervisor"))
+    wait_for(lambda: not pc.processes("gpuwatch.daemon.supervisor"))
     assert pc.gpuwatch("status").returncode == 3
 
 
@@ -35,7 +36,7 @@ def test_settings_and_resets_are_noticed_while_it_runs(pc, system_log):
     pc.start()
     pc.wait_for("counters-restricted")
     write(machine.NVTWEAK, RmProfilingAdminOnly=0)
-    eventually(lambda: "counters-restricted" not in pc.findings())
+    wait_for(lambda: "counters-restricted" not in pc.findings())
     system_log.add("Display", 4101, time.time(), "nvlddmkm")
     pc.wait_for("gpu-reset")
 
@@ -66,7 +67,7 @@ def test_an_attach_is_seen_and_a_freeze_during_it_is_explained_after_the_reboot(
     pc.install_vse("2025.3")
     app = programs.start("app.exe", cuda=True)
     pc.start()
-    eventually(lambda: "DeviceGetUtilizationRates" in pc.nvml.calls())
+    wait_for(lambda: "DeviceGetUtilizationRates" in pc.nvml.calls())
     programs.start(DEVENV, attach_to=app)
     assert pc.wait_for("attach-hybrid-gpu")["severity"] == "warning"
 
@@ -84,7 +85,7 @@ def test_a_sleeping_gpu_is_left_asleep(pc):
     pc.build(replace(HD_4000, display=True), replace(RTX_4090, display=False, asleep=True))
     pc.install_vse("2025.3")
     pc.start()
-    eventually(lambda: [gpu["asleep"] for gpu in pc.ask("status")["gpus"]] == [True])
+    wait_for(lambda: [gpu["asleep"] for gpu in pc.ask("status")["gpus"]] == [True])
     pc.gpuwatch("stop")
     assert pc.nvml.calls() == []
 
@@ -123,6 +124,6 @@ def test_a_bad_report_in_a_watched_folder_is_found(pc, tmp_path):
     pc.build(RTX_4090)
     (tmp_path / "reports").mkdir()
     pc.start("--watch", tmp_path / "reports")
-    eventually(lambda: pc.ask("status")["folders"])
+    wait_for(lambda: pc.ask("status")["folders"])
     (tmp_path / "reports/run.ncu-rep").touch()
     pc.wait_for("report-empty")

@@ -8,10 +8,10 @@ import pytest
 
 from gpuwatch.model.launch import Action
 from gpuwatch.store import black_box
+from tests.waiting import wait_for
 from tests.windows import machine, taskbar
 from tests.windows.machine import GTX_680, GTX_970, HD_4000, RTX_4090, write
 from tests.windows.pc import DEVENV
-from tests.windows.programs import eventually
 
 LAUNCH_INSTEAD = "Launch the program under the debugger"
 
@@ -57,7 +57,7 @@ def test_the_same_steps_raise_no_danger_on_a_modern_machine(pc, programs):
         debugger.end()
         return seen
 
-    eventually(attach_is_seen, pause=1.5)
+    wait_for(attach_is_seen, pause=1.5)
     assert [finding for finding in pc.settled_history() if finding["severity"] == "danger"] == []
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.waiting import wait_for
 from tests.windows.machine import RTX_4090, read, write
 from tests.windows.pc import LOCAL
-from tests.windows.programs import eventually
 
 SETUP = Path("C:/gpuwatch-setup.exe")
 HOME = LOCAL / "Programs/gpuwatch"
@@ -52,6 +52,6 @@ def test_it_installs_upgrades_a_running_copy_and_leaves_nothing_behind(pc, monke
     pc.gpuwatch("autostart", "enable")
     assert daemons()
     pc.run(HOME / "uninstall.exe", "/S")
-    eventually(lambda: read(UNINSTALL, "DisplayName", HKCU) is None, seconds=60)  # it carries on from a copy of itself
+    wait_for(lambda: read(UNINSTALL, "DisplayName", HKCU) is None, timeout=60)  # it carries on from a copy of itself
     assert (files_of_ours(), daemons()) == ([], set())
     assert (read(RUN, "gpuwatch", HKCU), read("Environment", "Path", HKCU)) == (None, LONG_PATH)
