@@ -39,7 +39,6 @@ class GpuWatcher(Watcher):
             self.post(GpuRead(None))
         self._retrying = trouble in (NvmlTrouble.HUNG, NvmlTrouble.CRASHED)
         if trouble:
-            self._wanted_until = 0
             self.sleep(self._pause)
         self._pause = min(2 * self._pause, LONGEST_PAUSE) if self._retrying else FIRST_PAUSE
 
@@ -50,11 +49,13 @@ class GpuWatcher(Watcher):
         retirement = time.monotonic() + LIFETIME
         while True:
             reading = child.read()
+            if reading.trouble:  # now, so that a launch that comes while the child closes still counts
+                self._wanted_until = 0
+            elif self.tool_running or _computes(reading):
+                self._wanted_until = time.monotonic() + LINGER
             self.post(GpuRead(reading))
             for fault in reading.faults:
                 self.post(FaultSeen(fault))
-            if self.tool_running or _computes(reading):
-                self._wanted_until = time.monotonic() + LINGER
             if reading.trouble or not self._wanted() or time.monotonic() > retirement:
                 return reading.trouble
 

@@ -71,3 +71,21 @@ def test_a_driver_that_vanishes_and_comes_back_as_another_version_is_followed(ma
     assert [(gpu["name"], gpu["driver"]) for gpu in machine.status()["gpus"]] == [("NVIDIA H200", "590.44.01")]
     machine.warns()
     assert machine.history("driver-not-loaded")
+
+
+def test_a_launch_while_a_failed_nvml_child_is_closing_gets_a_new_one(machine):
+    machine.inject("""
+        import time
+        from gpuwatch.probes.nvml import NvmlChild
+        NvmlChild.close = lambda self, close=NvmlChild.close: time.sleep(3) or close(self)
+    """)
+    machine.start()
+    with machine.running("ncu", "./app"):
+        await_reading(machine, 41)
+        shutil.rmtree(machine.tree.root / "proc/driver/nvidia")
+        machine.nvml.fail("DeviceGetCount", DRIVER_NOT_LOADED)
+        machine.await_open("driver-not-loaded")
+    machine.nvml.heal("DeviceGetCount")
+    machine.tree.load_driver("590.44.01")
+    with machine.running("ncu", "./app"):
+        await_reading(machine, 42)
