@@ -17,6 +17,9 @@ from tests.trees import Tree
 from tests.waiting import wait_for
 
 GPUWATCH = str(Path(sys.executable).with_name("gpuwatch"))
+# Rights as an ordinary user has them, whoever runs the tests.
+UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+NO_RIGHTS = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all", *UNPRIVILEGED[1:2]]
 _INIT = """
 for folder in sys proc/driver proc/sys/kernel; do mount --bind "$1/$folder" "/$folder" || exit; done
 for toolkits in /opt/nvidia /usr/local/cuda*/; do [ -d "$toolkits" ] && mount -t tmpfs none "$toolkits"; done

@@ -1,6 +1,5 @@
 """`check`. Its imports come late, so that NVML is at work in its own process while they load."""
 
-import os
 from argparse import Namespace
 from collections.abc import Sequence
 
@@ -24,7 +23,7 @@ def _muted_by_config(arguments: Namespace) -> Sequence[str]:
     from gpuwatch.cli.output import load_config
     from gpuwatch.store import paths
 
-    return load_config(arguments.config).rules.mute if arguments.config or os.path.lexists(paths.config_file()) else ()
+    return load_config(arguments.config).rules.mute if arguments.config or paths.may_have_config() else ()
 
 
 def _check_command(arguments: Namespace, nvml: NvmlChild | None) -> int:

@@ -1,6 +1,5 @@
 """The config in force. It is read again when its file changes, and a bad one leaves the last good one in place."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from gpuwatch.model.errors import UserError
@@ -51,6 +50,8 @@ class Settings:
             self.trouble = str(error)
 
     def _read_stamp(self) -> tuple[int, ...] | None:
-        with suppress(OSError):
+        """None when there is no file, and empty when it is out of reach."""
+        try:
             return stamp(self._file)  # chmod changes it, and is a cure too
-        return None
+        except OSError as error:
+            return None if isinstance(error, FileNotFoundError) else ()

@@ -58,7 +58,7 @@ class Config:
 def load(given: Path | None, rule_ids: Collection[str]) -> Config:
     """The file that was given, which must exist, or else the usual one, which need not."""
     path = given or paths.config_file()
-    if not given and not os.path.lexists(path):
+    if not given and not paths.may_have_config():
         return Config()
     try:
         return _parse(_read(path), rule_ids)

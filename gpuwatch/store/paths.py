@@ -16,6 +16,12 @@ def config_file() -> Path:
     return _FOLDERS.user_config_path / "config.toml"
 
 
+def may_have_config() -> bool:
+    """A folder of ours that cannot be entered hides whether it holds one."""
+    file = config_file()
+    return os.path.lexists(file) or (os.path.isdir(file.parent) and not os.access(file.parent, os.X_OK))  # noqa: PTH112
+
+
 def state_folder() -> Path:
     """One per host, because a cluster's machines share home folders."""
     return _FOLDERS.user_state_path / platform.node()

@@ -1,18 +1,14 @@
 """`check`, `inspect` and `repair`, as programs that use their JSON and exit codes see them."""
 
 import lzma
-import os
 from pathlib import Path
 
 import pytest
 
 from tests.programs import need
-from tests.sandbox import GPUWATCH
+from tests.sandbox import GPUWATCH, NO_RIGHTS, UNPRIVILEGED
 
 SAMPLES = Path(__file__).parents[1] / "reports/samples"
-# As an ordinary user has them, whoever runs the tests.
-UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
-NO_RIGHTS = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all", *UNPRIVILEGED[1:2]]
 
 
 def rules(answer):
@@ -109,12 +105,13 @@ def test_a_muted_finding_is_marked_and_still_fails_the_check(sandbox):
     assert "[no-nvidia-gpu] (muted)" in sandbox.gpuwatch("check").stdout
 
 
-def test_a_config_folder_that_cannot_be_entered_does_not_stop_a_check(sandbox):
-    folder = sandbox.write_config("").parent
-    folder.chmod(0)
+def test_a_config_folder_that_cannot_be_entered_is_reported_and_does_not_stop_a_check(sandbox):
+    config = sandbox.write_config("")
+    config.parent.chmod(0)
     result = sandbox.run(*NO_RIGHTS, GPUWATCH, "check")
-    folder.chmod(0o700)
+    config.parent.chmod(0o700)
     assert result.returncode == 0, result.stderr
+    assert f"the config is not in force: {config}: Permission denied" in result.stderr
 
 
 def test_npms_ncu_is_not_nvidias(sandbox):

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.faults.workstation import wait_for
+from tests.sandbox import GPUWATCH, NO_RIGHTS
 
 FILL = "cat /dev/zero > .local/filler || true"
 SPOIL_AND_MEND = {
@@ -102,6 +103,18 @@ def test_a_half_saved_config_is_reported_and_leaves_the_last_good_one_in_force(m
     machine.write_config(whole)
     machine.await_closed("gpuwatch-impaired")
     assert machine.notices("config") == []
+
+
+@pytest.mark.parametrize("has_config", [True, False])
+def test_a_config_folder_that_cannot_be_entered_is_reported_until_it_can(machine, has_config):
+    config = machine.write_config("")
+    if not has_config:
+        config.unlink()
+    assert machine.run(*NO_RIGHTS, GPUWATCH, "start").returncode == 0
+    config.parent.chmod(0)
+    assert "Permission denied" in machine.await_notice("config is not in force")
+    config.parent.chmod(0o700)
+    machine.await_no_notice("config")
 
 
 def test_each_way_of_saving_the_config_wakes_an_idle_daemon(machine):
