@@ -11,7 +11,7 @@ from tests.sandbox import GPUWATCH, NO_RIGHTS
 FILL = "cat /dev/zero > .local/filler || true"
 SPOIL_AND_MEND = {
     "full": (FILL, "rm .local/filler"),
-    "read-only": ("mount -o remount,ro .local", "mount -o remount,rw .local"),
+    "read-only": ("mount -o remount,bind,ro .local", "mount -o remount,bind,rw .local"),
 }
 
 

@@ -112,9 +112,9 @@ def test_the_loaders_cache_is_read_as_ldconfig_reads_it():
 
 
 def test_a_process_is_read_in_its_own_surroundings(tmp_path):
-    with subprocess.Popen(
-        ["cat"], stdin=subprocess.PIPE, cwd=tmp_path, env={"PATH": os.defpath, "A": "b=c"}
-    ) as process:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["sh", "-c", "echo; read line"], cwd=tmp_path, env={"A": "b=c"}, **pipes) as process:
+        process.stdout.readline()  # Popen returns before the kernel has laid out the new environment
         context = linux.process_context(process.pid)
         assert (context.environment["A"], context.directory, context.root) == ("b=c", tmp_path, Path("/"))
         assert (linux.is_ours(process.pid), linux.uses_cuda(process.pid)) == (True, False)

@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from pathlib import Path
+import shutil
 
 import pytest
 
@@ -74,7 +74,7 @@ class Windows:
 
 @pytest.fixture
 def windows(tmp_path, monkeypatch):
-    folders = (folder for folder in os.get_exec_path() if not Path(folder, "powershell.exe").exists())
+    folders = (folder for folder in os.get_exec_path() if not shutil.which("powershell.exe", path=folder))
     monkeypatch.setenv("PATH", os.pathsep.join(folders))  # in case the tests themselves run under WSL
     monkeypatch.setattr(wsl, "DEADLINE", 60)
     return Windows(tmp_path)
