@@ -267,7 +267,7 @@ def _with_sudos_folder(process: psutil.Process, context: Context) -> Context:
 def _parse(argv: list[str], read_file: Callable[[str], str | None]) -> Invocation | None:
     """Its options files may lie on a dead mount."""
     try:
-        return tools.parse(argv, lambda name: within(_FILE_DEADLINE, lambda: read_file(name)))
+        return within(_FILE_DEADLINE, lambda: tools.parse(argv, read_file))
     except TimeoutError:
         return tools.parse(argv)
 

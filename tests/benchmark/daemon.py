@@ -5,7 +5,9 @@ It changes none of the GPU's settings.
 """
 
 import argparse
+import math
 import os
+import queue
 import shutil
 import statistics
 import subprocess
@@ -114,10 +116,14 @@ def latency(account, arrivals, seconds, before_each=lambda: None):
         ncu = account.spawn(*NCU.split(), "./app", env={"CUDA_VISIBLE_DEVICES": "-1"}, **output)
         theirs.append(min(time.perf_counter() for line in ncu.stdout if "ERROR" in line or "no CUDA" in line) - started)
         ncu.wait()
-        ours.append(arrivals.get(timeout=10) - started)
-        time.sleep(0.1)
+        try:
+            ours.append(arrivals.get(timeout=10) - started)
+        except queue.Empty:
+            ours.append(math.inf)
+        time.sleep(0.3)
         assert arrivals.empty(), "one run gave two notifications"
     ahead = sum(mine < other for mine, other in zip(ours, theirs, strict=True))
+    print(f"launches warned of: {sum(map(math.isfinite, ours))} of 30")
     print(f"exec to notification: median {statistics.median(ours) * 1e3:.0f} ms, worst {max(ours) * 1e3:.0f} ms")
     print(f"exec to ncu's error: median {statistics.median(theirs) * 1e3:.0f} ms; we were ahead in {ahead} of 30")
 
@@ -192,6 +198,9 @@ def effect(account, arrivals, seconds):
 
 
 def churn(account, arrivals, seconds):
+    # A child's CPU time is added when it ends, so those of the start and of an earlier part have to be gone.
+    time.sleep(5)
+    wait_for(lambda: len(our_processes(account)) == 2, timeout=60, pause=1)
     build = "seq 10000 | xargs -P 8 -I{} sleep 0.015"
     started = time.monotonic()
     cpu = percent_of_a_core({"ours": our_processes(account)[:2]}, lambda: account.run("sh", "-c", build))["ours"]
