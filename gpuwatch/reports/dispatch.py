@@ -33,12 +33,12 @@ _READERS = {
 def read_report(path: Path, nsys: Path | None = None, bookmark: Bookmark | None = None) -> Report:
     """As the package's `read_report`. With a bookmark, only what a text file has gained is read."""
     with open_report(path) as file:
-        report = Report(str(path), format_by_name(path.name), Condition.WHOLE, os.fstat(file.fileno()).st_size)
-        report = _read(file, report, bookmark)
+        status = os.fstat(file.fileno())
+        report = _read(file, Report(str(path), format_by_name(path.name), Condition.WHOLE, status.st_size), bookmark)
     if nsys and report.format is Format.NSYS_REP and report.condition is Condition.WHOLE:
         from gpuwatch.reports.nsys_export import count_kernels
 
-        return count_kernels(report, nsys)
+        return count_kernels(report, nsys, status)
     return report
 
 

@@ -19,14 +19,25 @@ from gpuwatch.tools.environment import without_users_code
 DEADLINE_SECONDS = 120.0
 
 
-def count_kernels(report: Report, nsys: Path) -> Report:
+def count_kernels(report: Report, nsys: Path, as_read: os.stat_result) -> Report:
+    """Adds the count, or else why there is none. `as_read` is the file's status when `report` was made of it."""
     try:
         with scratch.folder() as folder:
-            return _count(report, nsys.absolute(), Path(folder))
+            counted = _count(report, nsys.absolute(), Path(folder))
     except subprocess.TimeoutExpired:
         return replace(report, detail=f"nsys did not export it within {DEADLINE_SECONDS:g} seconds.")
     except OSError as error:
         return replace(report, detail=f"nsys could not be run to count its kernels: {error}.")
+    if counted.kernels is None and not _is_unchanged(Path(report.path), as_read):  # what nsys said is not about it
+        return replace(report, detail="It was moved or changed before its kernels were counted.")
+    return counted
+
+
+def _is_unchanged(path: Path, before: os.stat_result) -> bool:
+    with suppress(OSError):
+        now = path.stat()
+        return (now.st_size, now.st_mtime_ns) == (before.st_size, before.st_mtime_ns)
+    return False
 
 
 def _count(report: Report, nsys: Path, folder: Path) -> Report:

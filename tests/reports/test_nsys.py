@@ -54,6 +54,20 @@ def test_a_failed_export_passes_on_what_nsys_said(tmp_path):
     assert any("LZ4 decompression failed" in line for line in report.log)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="the wrapper is a shell script")
+@pytest.mark.parametrize(
+    "meanwhile", ['mv "$r" "$r.done"', 'rm "$r"; : > "$r"', 'truncate -s 9000 "$r"'], ids=["moved", "replaced", "cut"]
+)
+def test_a_report_that_a_sweep_takes_away_before_its_export_is_not_blamed(tmp_path, meanwhile):
+    path = put(tmp_path, "r.nsys-rep", sample("kernels.nsys-rep"))
+    script = f'#!/bin/sh\nr={path}\n[ "$2" = --help ] || {{ {meanwhile}; }}\nexec {real_nsys()} "$@"\n'
+    nsys = put(tmp_path, "nsys", script.encode())
+    nsys.chmod(0o755)
+    report = read_report(path, nsys)
+    assert (report.condition, report.kernels, report.log) == (Condition.WHOLE, None, ())
+    assert report.detail == "It was moved or changed before its kernels were counted."
+
+
 def is_running(pid):
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
