@@ -105,6 +105,7 @@ def ptrace_blocked(machine: Machine, launch: Launch) -> Problems:
 def attach_unsupported(machine: Machine, launch: Launch) -> Problems:
     """cuda-gdb cannot attach when its TMPDIR differs from the program's, with software preemption on, to a client of
     MPS, or under WSL from CUDA 13.1. With another TMPDIR it stops the program, waits, and then sees no CUDA device.
+    A second attach to that process hangs, even with the right TMPDIR.
     """
     target = launch.attachee
     if target and not target.exists:
@@ -128,7 +129,7 @@ def attach_unsupported(machine: Machine, launch: Launch) -> Problems:
         theirs = known(target.tmpdir, f"the environment of process {target.pid}") or "/tmp"
         ours = variable(launch, Variable.TMPDIR) or "/tmp"
         if ours.rstrip("/") != theirs.rstrip("/"):
-            text = "Give the debugger the program's TMPDIR."
+            text = "Give the debugger the program's TMPDIR. If an attach has already failed, restart the program first."
             yield Problem(
                 [f"The debugger's TMPDIR is {ours}, and that of process {target.pid} is {theirs}."],
                 [rerun(machine, launch, text, environment={Variable.TMPDIR: theirs})],

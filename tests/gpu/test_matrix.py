@@ -98,7 +98,11 @@ def test_doomed(case):
         findings = bench.check(shlex.join(argv), case.user)
         limits = {} if case.outlasts is None else {"until": case.prints, "linger": case.outlasts}
         outcome = really(bench, case, argv, **limits)
-        fixes = [finding["fixes"][0] for finding in findings if finding["rule"] == case.rule]
+        fixes = first_fixes(case, findings)
+        if case.beside and case.works:  # a failed attach spoils the process for the next one
+            bench.shell("kill -KILL {pid}")
+            bench.keep_running(case.beside)
+            fixes = first_fixes(case, bench.check(shlex.join(bench.split(case.command)), case.user))
         cure = follow(bench, case, fixes[0], argv) if fixes and case.works else None
 
         assert re.search(case.prints, outcome.printed), f"it did not print {case.prints!r}"
@@ -109,6 +113,10 @@ def test_doomed(case):
             findings, outcome = cure
             assert not objections(case, findings) | ({case.rule} & {finding["rule"] for finding in findings})
             assert_works(case, outcome, case.works)
+
+
+def first_fixes(case, findings):
+    return [finding["fixes"][0] for finding in findings if finding["rule"] == case.rule]
 
 
 def follow(bench, case, fix, argv):
