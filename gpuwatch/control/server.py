@@ -32,9 +32,10 @@ class Server:
 
     def __init__(self, post: Callable[[Request], None]) -> None:
         self._post = post
-        self._folder = paths.runtime_folder()
-        self._contact_file, self._socket = self._folder / "daemon.json", self._folder / "control"
-        if self._owns_folder():
+        folder = paths.runtime_folder()
+        self._lock = str(folder / lock.DAEMON)
+        self._contact_file, self._socket = folder / "daemon.json", folder / "control"
+        if not lock.is_lost(self._lock):
             self._listen()
 
     def stay_reachable(self) -> bool:
@@ -42,22 +43,22 @@ class Server:
 
         Returns False once the lock is gone too, as when the user's last session ends. Another daemon may then start.
         """
-        if not self._owns_folder():
+        if lock.is_lost(self._lock):
             return False
         with suppress(OSError):
-            if not (self._contact_file.exists() and (sys.platform == "win32" or self._socket.exists())):
+            try:
+                os.utime(self._contact_file)
+                if sys.platform != "win32":
+                    os.utime(self._socket)
+            except FileNotFoundError:
                 self._listen()
-            os.utime(self._contact_file)
         return True
 
     def close(self) -> None:
         """Removes the contact file, unless it may be another daemon's by now."""
         with suppress(OSError):
-            if self._owns_folder():
+            if not lock.is_lost(self._lock):
                 self._contact_file.unlink()
-
-    def _owns_folder(self) -> bool:
-        return not lock.is_lost(str(self._folder / lock.DAEMON))
 
     def _listen(self) -> None:
         self._socket.unlink(missing_ok=True)

@@ -124,9 +124,9 @@ class ProcessWatcher(Watcher):
 
     def _find_loaders(self, pids: Iterable[int]) -> bool:
         """Returns whether one of the processes has just loaded the driver, if only as nvidia-smi does."""
-        if sys.platform == "linux" and (loaders := [*filter(system.has_loaded_driver, self._activity.that_ran(pids))]):
+        if sys.platform == "linux" and (loaders := system.driver_loaders(self._activity.that_ran(pids))):
             self._driver_loaded_at = time.monotonic()
-            self._find_cuda(loaders)
+            self._find_cuda(pid for pid, uses_cuda in loaders.items() if uses_cuda)
             return True
         return False
 
@@ -142,8 +142,9 @@ class ProcessWatcher(Watcher):
             for pid in recent:
                 self._runs.consider_attachable(pid)
             self._find_cuda(no_longer_recent)
-        listed, self._listed_by_nvml = self._listed_by_nvml, frozenset()
-        self._find_cuda(listed - self._traced.keys())
+        if listed := self._listed_by_nvml:
+            self._listed_by_nvml = frozenset()
+            self._find_cuda(listed - self._traced.keys())
         self._check_tracers()
         return recent, found
 
@@ -158,7 +159,7 @@ class ProcessWatcher(Watcher):
             in_demand = waited < 2 * self._cuda_sweep_gap
             self._cuda_sweep_gap = min(2 * self._cuda_sweep_gap, longest) if in_demand else shortest
             self._cuda_swept, self._cuda_sweep_due = now, False
-            self._find_cuda(self._activity.that_ran(psutil.pids()))
+            self._find_cuda(self._activity.that_ran(pid for pid in psutil.pids() if pid != os.getpid()))
 
     def _find_tools(self, names: dict[int, str]) -> bool:
         debuggers = {pid for pid, name in names.items() if is_debugger(name) and system.is_ours(pid)}

@@ -23,6 +23,8 @@ class RecentProcesses:
         """Returns the recent processes' names by PID, and those of the PIDs that are listed for the last time."""
         now = time.monotonic()
         self._first_seen |= dict.fromkeys(self._new_pids(), now)
+        if not self._first_seen:
+            return {}, []
         names = {pid: name for pid in self._first_seen if _is_process(pid) and (name := system.process_name(pid))}
         no_longer_recent = [pid for pid in names if now - self._first_seen[pid] > RECENT]
         # The kernel hands out a PID a moment before /proc shows it.

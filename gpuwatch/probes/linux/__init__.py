@@ -8,7 +8,7 @@ if sys.platform != "win32":
     from gpuwatch.probes.linux.machine import boot_id, last_shutdown_was_clean, read_machine
     from gpuwatch.probes.linux.processes import (
         cpu_time,
-        has_loaded_driver,
+        driver_loaders,
         has_opened_gpu,
         is_ours,
         last_pid,
@@ -24,8 +24,8 @@ if sys.platform != "win32":
         "ExitStatus",
         "boot_id",
         "cpu_time",
+        "driver_loaders",
         "find_libraries",
-        "has_loaded_driver",
         "has_opened_gpu",
         "is_in_foreground",
         "is_ours",

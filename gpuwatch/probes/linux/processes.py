@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -16,6 +17,7 @@ assert sys.platform != "win32"
 
 CAPABILITIES = {"CAP_SYS_PTRACE": 19, "CAP_SYS_ADMIN": 21, "CAP_PERFMON": 38}
 _CPUCLOCK_SCHED = 2
+_LIBCUDA = "/libcuda.so"
 _EXEC_PAUSES = (0.001, 0.002, 0.005, 0.02, 0.05, 0.2, 0.5, 0)  # seconds
 _INITIAL_NAMESPACE = ["0", "0", "4294967295"]
 _CONTAINER_MARKS = (".dockerenv", "run/.containerenv", ".singularity.d", "run/secrets/kubernetes.io")
@@ -110,11 +112,18 @@ def tracer_of(pid: int) -> int | None:
 
 
 def uses_cuda(pid: int) -> bool | None:
-    """NVML loads libcuda too, so a monitor such as nvidia-smi counts only if it has a CUDA context as well."""
     maps = text(f"/proc/{pid}/maps")
-    if maps is None:
-        return None
-    return "/libcuda.so" in maps and ("/dev/nvidia-uvm" in maps or "/libnvidia-ml.so" not in maps)
+    return None if maps is None else _LIBCUDA in maps and not _only_monitors(maps)
+
+
+def driver_loaders(pids: Iterable[int]) -> dict[int, bool]:
+    """Those of the processes that have loaded libcuda, each with whether it uses CUDA."""
+    return {pid: not _only_monitors(maps) for pid in pids if _LIBCUDA in (maps := text(f"/proc/{pid}/maps") or "")}
+
+
+def _only_monitors(maps: str) -> bool:
+    """NVML loads libcuda too, so a program that has it, as nvidia-smi does, uses CUDA only if it has a context."""
+    return "/libnvidia-ml.so" in maps and "/dev/nvidia-uvm" not in maps
 
 
 def cpu_time(pid: int) -> int | None:
@@ -123,10 +132,6 @@ def cpu_time(pid: int) -> int | None:
         return time.clock_gettime_ns(~pid << 3 | _CPUCLOCK_SCHED)
     except OSError:
         return None
-
-
-def has_loaded_driver(pid: int) -> bool:
-    return "/libcuda.so" in (text(f"/proc/{pid}/maps") or "")
 
 
 def has_opened_gpu(pid: int) -> bool:
