@@ -71,7 +71,8 @@ def _delivered(desktop: Desktop) -> bool:
     """A daemon would keep the notification for a desktop that comes later. We give up once we know there is none."""
     deadline = time.monotonic() + PATIENCE
     while not desktop.flush(0.05):
-        if desktop.limits() or time.monotonic() > deadline:
+        lacks = [limit for limit in desktop.limits() if "balloons" not in limit]  # those come, each in its turn
+        if lacks or time.monotonic() > deadline:
             return False
         time.sleep(0.01)
     return True

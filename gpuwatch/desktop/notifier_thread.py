@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 60
 BALLOON_SECONDS = 7
 
+_balloon_on_screen = threading.Lock()
+
 
 class NotifierThread:
     """Hands each toast in the outbox to `send`, and retries those that fail. Alone, it is a backend with no icon."""
@@ -78,6 +80,9 @@ def send_with_plyer(toast: Toast) -> None:
     title, text = toast.balloon()
     fields = {"title": title, "message": text, "app_name": "gpuwatch", "timeout": BALLOON_SECONDS}
     if sys.platform == "win32":
+        # One at a time: a balloon that waits behind another would expire unseen.
+        _balloon_on_screen.acquire()
+        threading.Timer(BALLOON_SECONDS, _balloon_on_screen.release).start()
         # The balloon lives as long as a thread of plyer's, which inherits `daemon`: it must outlast a brief caller.
         sender = threading.Thread(target=notification.notify, kwargs=fields, daemon=False)
         sender.start()

@@ -111,6 +111,13 @@ def test_without_a_tray_icon_findings_are_still_shown(pc):
     advice = pc.check(NCU, "app.exe")["counters-restricted"]["fixes"][0][:30]
     pc.start("--no-tray")
     pc.wait_for_balloon(advice)
+    pc.wait_for_balloon(RTX_4090.name)  # the welcome, which was due at the same moment
+
+
+def test_the_demo_waits_for_each_balloons_turn(pc):
+    shown = pc.gpuwatch("demo").stdout
+    assert "Demo: empty-profile" in shown
+    assert "None could be shown" not in shown
 
 
 def test_the_sanitizer_needs_the_debugger_interface(pc, tmp_path):
