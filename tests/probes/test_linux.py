@@ -122,6 +122,21 @@ def test_a_process_is_read_in_its_own_surroundings(tmp_path):
         assert (linux.is_ours(process.pid), linux.uses_cuda(process.pid)) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("mapped", "loaders"),
+    [
+        ("/libc.so.6", {}),
+        ("/libcuda.so.1", {7: True}),
+        ("/libcuda.so.1 /libnvidia-ml.so.1", {7: False}),
+        ("/libcuda.so.1 /libnvidia-ml.so.1 /dev/nvidia-uvm", {7: True}),
+    ],
+)
+def test_a_monitor_loads_the_driver_without_using_cuda(monkeypatch, mapped, loaders):
+    monkeypatch.setattr("gpuwatch.probes.linux.processes.text", lambda path: mapped)
+    assert linux.driver_loaders([7]) == loaders
+    assert (linux.has_loaded_driver(7), linux.uses_cuda(7)) == (7 in loaders, loaders.get(7, False))
+
+
 def test_an_environment_is_read_whole_while_a_wrapper_turns_into_its_program():
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "env": {"LONG": "x" * 20_000, "LAST": "1"}}
     found = []

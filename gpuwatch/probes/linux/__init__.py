@@ -9,6 +9,7 @@ if sys.platform != "win32":
     from gpuwatch.probes.linux.processes import (
         cpu_time,
         driver_loaders,
+        has_loaded_driver,
         has_opened_gpu,
         is_ours,
         last_pid,
@@ -26,6 +27,7 @@ if sys.platform != "win32":
         "cpu_time",
         "driver_loaders",
         "find_libraries",
+        "has_loaded_driver",
         "has_opened_gpu",
         "is_in_foreground",
         "is_ours",

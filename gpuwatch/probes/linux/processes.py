@@ -121,6 +121,10 @@ def driver_loaders(pids: Iterable[int]) -> dict[int, bool]:
     return {pid: not _only_monitors(maps) for pid in pids if _LIBCUDA in (maps := text(f"/proc/{pid}/maps") or "")}
 
 
+def has_loaded_driver(pid: int) -> bool:
+    return pid in driver_loaders([pid])
+
+
 def _only_monitors(maps: str) -> bool:
     """NVML loads libcuda too, so a program that has it, as nvidia-smi does, uses CUDA only if it has a context."""
     return "/libnvidia-ml.so" in maps and "/dev/nvidia-uvm" not in maps
