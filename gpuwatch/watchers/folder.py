@@ -108,12 +108,11 @@ class FolderWatcher(Watcher):
             self._say(listener.left_out and f"Not every folder in {self.folder} is watched: {listener.left_out}")
 
     def _listen(self) -> FolderListener:
-        if has_moved := (resolved := os.path.realpath(self.folder)) != str(self.resolved):
-            self.resolved = Path(resolved)
+        before, self.resolved = self.resolved, Path(os.path.realpath(self.folder))
         status = self.resolved.stat()
         if not stat.S_ISDIR(status.st_mode):
             raise NotADirectoryError(errno.ENOTDIR, "Not a folder")
-        is_same = not (self._mounts.has_changed() or has_moved) and status.st_ino == self._inode
+        is_same = not self._mounts.has_changed() and self.resolved == before and status.st_ino == self._inode
         if is_same and self._listener:
             self._listener.retry_subfolders()
             return self._listener

@@ -159,7 +159,7 @@ class ProcessWatcher(Watcher):
             in_demand = waited < 2 * self._cuda_sweep_gap
             self._cuda_sweep_gap = min(2 * self._cuda_sweep_gap, longest) if in_demand else shortest
             self._cuda_swept, self._cuda_sweep_due = now, False
-            self._find_cuda(self._activity.that_ran(pid for pid in psutil.pids() if pid != os.getpid()))
+            self._find_cuda(self._activity.that_ran({*psutil.pids()} - {os.getpid()}))
 
     def _find_tools(self, names: dict[int, str]) -> bool:
         debuggers = {pid for pid, name in names.items() if is_debugger(name) and system.is_ours(pid)}
