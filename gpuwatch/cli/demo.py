@@ -11,6 +11,7 @@ from typing import Any
 
 from gpuwatch import rules
 from gpuwatch.desktop import terminal
+from gpuwatch.desktop.backend import BALLOONS
 from gpuwatch.desktop.session import Desktop
 from gpuwatch.judge import snapshots
 from gpuwatch.model.errors import UserError
@@ -71,7 +72,7 @@ def _delivered(desktop: Desktop) -> bool:
     """A daemon would keep the notification for a desktop that comes later. We give up once we know there is none."""
     deadline = time.monotonic() + PATIENCE
     while not desktop.flush(0.05):
-        lacks = [limit for limit in desktop.limits() if "balloons" not in limit]  # those come, each in its turn
+        lacks = set(desktop.limits()) - {BALLOONS}  # those come, each in its turn
         if lacks or time.monotonic() > deadline:
             return False
         time.sleep(0.01)

@@ -9,6 +9,7 @@ from gpuwatch.desktop.menu import Action, Command, Item, Verb
 from gpuwatch.desktop.outbox import Outbox
 
 ELSEWHERE = "`gpuwatch status` shows the findings."
+BALLOONS = "No buttons: Windows did not take a toast, so balloons stand in. The log says why."
 
 
 @dataclass(frozen=True)

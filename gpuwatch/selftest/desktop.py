@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpuwatch.desktop.backend import ELSEWHERE
+from gpuwatch.desktop.backend import BALLOONS, ELSEWHERE
 from gpuwatch.desktop.session import Desktop
 from gpuwatch.probes import wsl
 from gpuwatch.selftest.results import PATIENCE, Answer, Outcome, failure
@@ -27,7 +27,7 @@ class DesktopTrials:
         if self._comes_true(lambda: self._desktop.flush(0), "notifications"):
             if hidden := self._lack_of("No notifications"):
                 return failure(hidden)
-            form = " as a balloon, not a toast" if self._lack_of("balloons") else ""
+            form = " as a balloon, not a toast" if BALLOONS in self._desktop.limits() else ""
             return Outcome.WORKS, f'The desktop took it{form}. If you saw no "{TITLE}", look at "do not disturb".'
         return failure(self._lack_of("notifications") or "The desktop did not answer.")
 

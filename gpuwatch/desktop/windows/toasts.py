@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from gpuwatch.desktop.backend import ELSEWHERE, DesktopState
+from gpuwatch.desktop.backend import BALLOONS, ELSEWHERE, DesktopState
 from gpuwatch.desktop.icons import IconState
 from gpuwatch.desktop.toast import DETAILS, Toast
 from gpuwatch.desktop.windows import toast_xml
@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 APP_ID = "gpuwatch"
 APP_KEY = rf"Software\Classes\AppUserModelId\{APP_ID}"  # the uninstallers remove it
 REMEMBERED = 20  # as many as the notification centre keeps of one app
-BALLOONS = "No buttons: Windows did not take a toast, so balloons stand in. The log says why."
 SWITCHED_OFF = f"No notifications: they are off in Windows' Settings > System > Notifications. {ELSEWHERE}"
 
 
